@@ -18,16 +18,16 @@ from benchmarks.kernel import FUNCTION, Kernel
 from benchmarks.markdown import print_header, print_row
 from benchmarks.suites import KERNELS, MAIN
 from tdx import Schedule, vectorize_by_target
+from tdx.codegen.tiling import tile
+from tdx.loops.overlap import Overlaps
 from tdx.native import best_seconds, compile_module
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.analysis.overlap import Overlaps
 from tdx.planning.decision import Decision, Plan
 from tdx.planning.machine import machine_for
 from tdx.planning.search import Freedom, candidates
 from tdx.planning.variants import with_fusions
-from tdx.rewrites.tiling import tile
 from tdx.xdsl_gaps.reader import new_context, read_module
 
 _FINALISTS, _ROUNDS, _SECONDS = 3, 7, 0.02

@@ -6,9 +6,9 @@ from statistics import median
 from benchmarks.compile_time.figure import Effort, Figure, best_of, milliseconds
 from benchmarks.kernel import Kernel
 from benchmarks.suites import KERNELS
+from tdx.loops.overlap import Overlaps
 from tdx.passes.structured_ops import structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.analysis.overlap import Overlaps
 from tdx.planning.search import best_schedule
 from tdx.xdsl_gaps.linalg_ops import as_generic
 from tdx.xdsl_gaps.reader import read_module

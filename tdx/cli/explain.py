@@ -14,11 +14,11 @@ from xdsl.ir import Operation
 from tdx.cli.drawing import human_size
 from tdx.cli.reading import read_file
 from tdx.interfaces.wording import printable
+from tdx.loops.overlap import Overlaps
+from tdx.loops.refusal import Refusal
 from tdx.passes.attach_target import AttachTargetPass
 from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.analysis.overlap import Overlaps
-from tdx.planning.analysis.refusal import Refusal
 from tdx.planning.explanation import Explanation, explain
 from tdx.scopes import ResolvedTarget
 from tdx.scopes.holders import label

@@ -11,7 +11,7 @@ from xdsl.utils.arg_spec import ArgSpec
 from tdx.dialects.dlti_target import OptionsAttr
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import quoted
-from tdx.rewrites.attaching import Attachment, attach
+from tdx.scopes.attaching import Attachment, attach
 from tdx.sources import load_target
 from tdx.xdsl_gaps.diagnostics import reports_errors
 

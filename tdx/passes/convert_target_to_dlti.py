@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from tdx.rewrites.dlti_export import convert_to_dlti
+from tdx.scopes.dlti_export import convert_to_dlti
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
 

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from tdx.rewrites.lowering import lower_target
+from tdx.scopes.lowering import lower_target
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
 

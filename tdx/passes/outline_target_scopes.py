@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from tdx.rewrites.outlining import outline_target_scopes
+from tdx.scopes.outlining import outline_target_scopes
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
 

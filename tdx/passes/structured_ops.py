@@ -7,7 +7,7 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from tdx.planning.analysis.refusal import Refusal
+from tdx.loops.refusal import Refusal
 from tdx.scopes import ResolvedTarget, record_default_target, walk_with_targets
 from tdx.scopes.holders import blaming
 from tdx.xdsl_gaps.linalg_ops import as_generic, is_structured, prints_faithfully

@@ -8,13 +8,13 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from tdx.codegen.tiling import tile
 from tdx.dialects.dlti_target.annotations import TILED
 from tdx.interfaces.cost_model import CostModel, TileSizes, cost_model_for
+from tdx.loops.overlap import Overlaps
+from tdx.loops.refusal import Refusal
 from tdx.passes.structured_ops import rewrite_each
-from tdx.planning.analysis.overlap import Overlaps
-from tdx.planning.analysis.refusal import Refusal
 from tdx.planning.decision import Decision, decide
-from tdx.rewrites.tiling import tile
 from tdx.scopes import ResolvedTarget
 from tdx.xdsl_gaps.diagnostics import reports_errors
 

@@ -8,14 +8,14 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from tdx.codegen.marker import read_marker
+from tdx.codegen.tiling import tile
+from tdx.codegen.vector.vectorizing import vectorize
+from tdx.loops.overlap import Overlaps
 from tdx.passes.structured_ops import rewrite_each
-from tdx.planning.analysis.overlap import Overlaps
 from tdx.planning.decision import decide
 from tdx.planning.register_tiles import check_vectorizable, plan_register_tile
 from tdx.planning.search import Freedom
-from tdx.rewrites.marker import read_marker
-from tdx.rewrites.tiling import tile
-from tdx.rewrites.vector.vectorizing import vectorize
 from tdx.scopes import ResolvedTarget
 from tdx.xdsl_gaps.diagnostics import reports_errors
 

@@ -10,11 +10,11 @@ from tdx.interfaces.cost_model import CostModel, Request, TileSizes
 from tdx.interfaces.hardware import Hardware, Options
 from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Schedule
-from tdx.planning.analysis.describe import describe
-from tdx.planning.analysis.index import ONE, ZERO
-from tdx.planning.analysis.legality import check_described, check_transformable, pinned_loops
-from tdx.planning.analysis.nest import Nest, read_nest
-from tdx.planning.analysis.overlap import Overlaps
+from tdx.loops.describe import describe
+from tdx.loops.index import ONE, ZERO
+from tdx.loops.legality import check_described, check_transformable, pinned_loops
+from tdx.loops.nest import Nest, read_nest
+from tdx.loops.overlap import Overlaps
 from tdx.planning.estimate import Estimate
 from tdx.planning.explicit import from_tile_sizes
 from tdx.planning.gpu import plan_for_gpu

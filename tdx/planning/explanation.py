@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from tdx.interfaces.schedule import Schedule
-from tdx.planning.analysis.refusal import Refusal
+from tdx.loops.refusal import Refusal
 from tdx.planning.decision import Decision
 from tdx.planning.gpu import scratchpad, shared_bytes
 from tdx.planning.machine import DEFAULTS, choose_unit, machine_for

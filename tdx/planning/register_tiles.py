@@ -7,11 +7,11 @@ from xdsl.dialects.linalg import ops as linalg
 from tdx.interfaces.hardware import Hardware, Options
 from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Block, Marker
-from tdx.planning.analysis.body import Body
-from tdx.planning.analysis.describe import describe
-from tdx.planning.analysis.legality import check_described, check_transformable, pinned_loops
-from tdx.planning.analysis.nest import Nest, read_nest
-from tdx.planning.analysis.refusal import Refusal
+from tdx.loops.body import Body
+from tdx.loops.describe import describe
+from tdx.loops.legality import check_described, check_transformable, pinned_loops
+from tdx.loops.nest import Nest, read_nest
+from tdx.loops.refusal import Refusal
 from tdx.planning.lane_access import can_mask
 from tdx.planning.machine import machine_for
 from tdx.planning.validation import block_fault

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
+from tdx.isa import baseline_features, units_for
 from tdx.sources import catalog
-from tdx.sources.isa import baseline_features, units_for
 from tdx.sources.topology import Tree
 
 # What differs between the products, or the virtual machines, that hold one design of core.

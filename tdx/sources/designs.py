@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tdx.isa import llvm_features
 from tdx.sources import catalog
-from tdx.sources.isa import llvm_features
 from tdx.sources.topology import Design
 
 CORE_TYPE_LABELS = {

@@ -6,9 +6,9 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 
 from tdx.dialects.dlti_target.values import mismatch
 from tdx.interfaces.errors import DescriptionError, TdxError
+from tdx.isa import baseline_features, llvm_features, units_for
+from tdx.isa.features import family_of
 from tdx.sources import catalog
-from tdx.sources.isa import baseline_features, llvm_features, units_for
-from tdx.sources.isa.features import family_of
 from tdx.sources.topology import Tree
 from tdx.xdsl_gaps.reader import Reader, new_context
 from tdx.xdsl_gaps.reader_dlti import LLVMTargetAttr

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from tdx.interfaces.errors import KeyPath
-from tdx.sources.isa import units_for
+from tdx.isa import units_for
 from tdx.sources.topology import Tree
 from tdx.sources.written import llvm_spellings
 

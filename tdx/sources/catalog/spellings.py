@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple, cast
 
+from tdx.isa.cpus import ARCHES, baseline_features, cpu_features, llvm_cpus
+from tdx.isa.features import spelling_key
 from tdx.sources.catalog.entries import names
-from tdx.sources.isa.cpus import ARCHES, baseline_features, cpu_features, llvm_cpus
-from tdx.sources.isa.features import spelling_key
 
 ALIASES = {
     "bulldozer": "bdver1",

@@ -2,9 +2,9 @@
 
 from benchmarks.kernel import Kernel
 from tdx import OPTIONS, SPEC, CpuAttr, OptionsAttr
+from tdx.loops.overlap import Overlaps
 from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.analysis.overlap import Overlaps
 from tdx.xdsl_gaps.reader import read_module
 
 AVX2 = {"avx2": {"bits": 256, "registers": 16}}

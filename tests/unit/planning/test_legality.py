@@ -2,7 +2,7 @@
 
 import pytest
 
-from tdx.planning.analysis.refusal import Refusal
+from tdx.loops.refusal import Refusal
 from tests.unit.planning.programs import decide
 
 T = "memref<8x8xf32>"

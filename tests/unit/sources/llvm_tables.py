@@ -1,14 +1,14 @@
-"""Ask LLVM for its CPUs and features. Run as a module, it rewrites tdx/sources/isa/llvm/."""
+"""Ask LLVM for its CPUs and features. Run as a module, it rewrites tdx/isa/llvm/."""
 
 import json
 import re
 import subprocess
 from pathlib import Path
 
+from tdx import isa
+from tdx.isa.cpus import ARCHES
+from tdx.isa.features import family_of
 from tdx.native.toolchain import find_toolchain, run_tool
-from tdx.sources import isa
-from tdx.sources.isa.cpus import ARCHES
-from tdx.sources.isa.features import family_of
 
 FOLDER = Path(isa.__file__).parent / "llvm"
 ARM_LEVELS = {f"armv{v}a": f"v{v}a".replace(".0", "") for v in ("9.0", "9.2")} | {

@@ -5,10 +5,10 @@ import json
 import pytest
 from archspec.cpu import TARGETS
 
+from tdx.isa import baseline_features, cpu_features, is_llvm_cpu, llvm_features, units_for
+from tdx.isa.cpus import ARCHES, llvm_cpus
+from tdx.isa.features import _SPELLINGS, family_of
 from tdx.sources.catalog import find
-from tdx.sources.isa import baseline_features, cpu_features, is_llvm_cpu, llvm_features, units_for
-from tdx.sources.isa.cpus import ARCHES, llvm_cpus
-from tdx.sources.isa.features import _SPELLINGS, family_of
 from tests.unit.sources import llvm_tables
 
 

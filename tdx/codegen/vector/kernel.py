@@ -1,0 +1,203 @@
+"""The code of one register tile: its sequential loops around one unrolled block.
+
+Outputs that the sequential loops do not move through are loaded once, carried through all of
+those loops in registers, and stored once.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.ir import SSAValue
+
+from tdx.codegen.emitter import Carried, Emitter
+from tdx.codegen.spans import Span, for_blocks
+from tdx.codegen.vector.arithmetic import Arithmetic, splat
+from tdx.codegen.vector.dot_products import dot_product
+from tdx.codegen.vector.horizontal import combine, first_partial, update_partial
+from tdx.codegen.vector.operands import BlockOperand
+from tdx.codegen.vector.points import Point, scalar_points, vector_points
+from tdx.codegen.vector.shuffles import resize
+from tdx.interfaces.problem import Problem
+from tdx.interfaces.schedule import Block
+from tdx.loops.index import ONE, ZERO, Index
+from tdx.loops.nest import Nest
+from tdx.planning.lane_access import streamed_operand
+
+_Slot = tuple[int, tuple[int, ...]]
+"""An accumulator: its operand, and its place in the block."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    emitter: Emitter
+    nest: Nest
+    problem: Problem
+    block: Block
+    arithmetic: Arithmetic
+    dot: str | None
+
+    def emit(self) -> Carried:
+        """Returns the final values of the outputs that are tensors."""
+        spans = {loop: Span(ZERO, self.nest.extents[loop]) for loop in self.problem.parallel_loops}
+        operands = self._operands(spans, {})
+        sizes = self._sizes(spans)
+        if self._horizontal:
+            points = scalar_points([size.constant for size in sizes])
+        else:
+            points = vector_points(self.block, sizes, horizontal=False)
+        places = [(n, point) for n in self._held for point in points]
+        slots = {
+            slot: self._first_value(n, operands[n], point)
+            for n, point in places
+            for slot in self._slots(n, point)
+        }
+        moving = [self.nest.accesses[n].value for n in self._moving_tensors]
+        carried = self._loops(
+            self.problem.sequential_loops, spans, list(slots), [*slots.values(), *moving]
+        )
+        slots = dict(zip(slots, carried, strict=False))
+        for n, point in places:
+            values = [slots[slot] for slot in self._slots(n, point)]
+            if self._horizontal:
+                values = [combine(self.emitter, self._combiner(n), values, operands[n], point)]
+            operands[n].store(point, values[0])
+        tensors = {n: operands[n].array for n in self._held}
+        tensors |= zip(self._moving_tensors, carried[len(slots) :], strict=True)
+        return [tensors[n] for n in self._outputs] if self.nest.tensors else []
+
+    @cached_property
+    def _outputs(self) -> range:
+        return range(self.nest.body.inputs, len(self.nest.accesses))
+
+    @cached_property
+    def _held(self) -> list[int]:
+        return [n for n in self._outputs if self.problem.accumulates(self.problem.operands[n])]
+
+    @cached_property
+    def _moving_tensors(self) -> list[int]:
+        return [n for n in self._outputs if n not in self._held and self.nest.tensors]
+
+    @cached_property
+    def _horizontal(self) -> bool:
+        return self.block.vector_loop in self.problem.sequential_loops
+
+    @cached_property
+    def _partials(self) -> list[Point]:
+        """The vectors of one full step of a horizontal reduction, for one output element."""
+        loop = self.block.vector_loop
+        assert loop is not None
+        size = self.block.sizes[loop]
+        span = Span(ZERO, Index(min(size, self.problem.extents[loop] or size)))
+        return vector_points(self.block, self._sizes({loop: span}), horizontal=True)
+
+    def _combiner(self, operand: int) -> str:
+        kind = self.nest.body.combiner(operand - self.nest.body.inputs)
+        assert kind is not None
+        return kind
+
+    def _place(self, point: Point) -> tuple[int, ...]:
+        """Which accumulator of an output `point` updates."""
+        loop, lanes = self.block.vector_loop, self.block.lanes
+        return tuple(
+            offset if self.problem.parallel[n] else offset // lanes if n == loop else 0
+            for n, offset in enumerate(point.offsets)
+        )
+
+    def _slots(self, operand: int, point: Point) -> list[_Slot]:
+        loop = self.block.vector_loop
+        if not self._horizontal or loop is None:
+            return [(operand, self._place(point))]
+        parts = (point.moved(loop, partial.offsets[loop]) for partial in self._partials)
+        return list(dict.fromkeys((operand, self._place(part)) for part in parts))
+
+    def _first_value(self, number: int, operand: BlockOperand, point: Point) -> SSAValue:
+        if not self._horizontal:
+            return splat(self.emitter, operand.load(point), point.lanes)
+        lanes = self._partials[0].lanes or 1
+        return first_partial(self.emitter, self._combiner(number), operand, point, lanes)
+
+    def _loops(
+        self,
+        loops: tuple[int, ...],
+        spans: Mapping[int, Span],
+        slots: list[_Slot],
+        carried: Carried,
+    ) -> Carried:
+        if not loops:
+            return self._step(spans, slots, carried)
+
+        def visit(span: Span, values: Carried) -> Carried:
+            return self._loops(loops[1:], {**spans, loops[0]: span}, slots, values)
+
+        whole = Span(ZERO, self.nest.extents[loops[0]])
+        return for_blocks(self.emitter, whole, self.block, loops[0], carried, visit)
+
+    def _step(self, spans: Mapping[int, Span], slots: list[_Slot], carried: Carried) -> Carried:
+        """One register block."""
+        emitter = self.emitter
+        totals = dict(zip(slots, carried, strict=False))
+        operands = self._operands(
+            spans, dict(zip(self._moving_tensors, carried[len(slots) :], strict=True))
+        )
+        origin = {loop: span.start for loop, span in spans.items()}
+        for point in self._in_streaming_order(spans, operands):
+            place = self._place(point)
+
+            def load(n: int, point: Point = point, place: tuple[int, ...] = place) -> SSAValue:
+                if n not in self._held:
+                    return operands[n].load(point)
+                total = totals[n, place]
+                return resize(emitter, total, point.lanes or 1) if self._horizontal else total
+
+            results = self._dot(point, load) or self.arithmetic.evaluate(origin, point, load)
+            for n, result in zip(self._outputs, results, strict=True):
+                value = splat(emitter, result, point.lanes)
+                if n not in self._held:
+                    operands[n].store(point, value)
+                elif self._horizontal:
+                    totals[n, place] = update_partial(emitter, totals[n, place], value, point)
+                else:
+                    totals[n, place] = value
+        return [*totals.values(), *(operands[n].array for n in self._moving_tensors)]
+
+    def _dot(self, point: Point, load: Callable[[int], SSAValue]) -> list[SSAValue] | None:
+        if self.dot is None or point.lanes is None:
+            return None
+        words = (splat(self.emitter, load(n), point.lanes) for n in range(3))
+        total = dot_product(self.emitter, self.dot, *words)
+        return None if total is None else [total]
+
+    def _in_streaming_order(
+        self, spans: Mapping[int, Span], operands: list[BlockOperand]
+    ) -> list[Point]:
+        """Use up each value of the largest operand before the next, to need one register."""
+        streamed = operands[
+            streamed_operand(
+                self.problem, self.block.vector_loop, self.block.lanes, operands[0].sizes
+            )
+        ]
+        ordered = () if self.problem.reorderable else self.problem.sequential_loops
+        return sorted(
+            vector_points(self.block, self._sizes(spans), self._horizontal),
+            key=lambda point: ([point.offsets[loop] for loop in ordered], streamed.rank(point)),
+        )
+
+    def _operands(
+        self, spans: Mapping[int, Span], tensors: Mapping[int, SSAValue]
+    ) -> list[BlockOperand]:
+        origin = {loop: span.start for loop, span in spans.items()}
+        sizes = tuple(size.static or self.block.lanes for size in self._sizes(spans))
+        outputs = [tensors.get(n, self.nest.accesses[n].value) for n in self._outputs]
+        accesses = self.nest.with_tensors(outputs if tensors else []).accesses
+        operands = [
+            BlockOperand(self.emitter, access, operand, origin, sizes, self.block.vector_loop)
+            for access, operand in zip(accesses, self.problem.operands, strict=True)
+        ]
+        # Equal inputs share their loads, and one that is updated in place sees the latest tensor.
+        last = dict(zip(accesses, operands, strict=True))
+        inputs = self.nest.body.inputs
+        return [last[access] for access in accesses[:inputs]] + operands[inputs:]
+
+    def _sizes(self, spans: Mapping[int, Span]) -> list[Index]:
+        return [spans[n].size if n in spans else ONE for n in range(len(self.nest.extents))]

@@ -27,6 +27,7 @@ config.test_exec_root = tempfile.mkdtemp(prefix="tdx-lit-")
 atexit.register(shutil.rmtree, config.test_exec_root, ignore_errors=True)
 
 config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+config.environment["PYTHONPATH"] = str(root)
 config.environment |= {name: value for name, value in os.environ.items() if name.startswith("TDX_")}
 
 # In CI every test runs, so one whose tool is missing fails.

@@ -17,9 +17,9 @@ from benchmarks.suites import KERNELS
 from tdx import SPEC, CpuAttr, tile_by_target, vectorize_by_target
 from tdx.native.codegen import link
 from tdx.native.lowering import lower_to_llvm
-from tdx.native.toolchain import run_tool
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.xdsl_gaps.reader import new_context, read_module
+from tdx.xdsl_gaps.toolchain import run_tool
 
 L1_MISS_CYCLES, L2_MISS_CYCLES = 10, 100
 _LINE_BYTES = 64

@@ -29,6 +29,6 @@ _PASSES = (
 UNIVERSE = Universe(
     all_dialects={"dlti_target": _lazy("dialects.dlti_target", "DltiTarget")},
     all_passes={name: _lazy_pass(name) for name in _PASSES},
-    all_frontends={"tdx": _lazy("xdsl_gaps.reader_frontend", "ReaderFrontend")},
+    all_frontends={"tdx": _lazy("xdsl_gaps.reader.frontend", "ReaderFrontend")},
     all_targets={"tdx": _lazy("xdsl_gaps.writer", "WriterTarget")},
 )

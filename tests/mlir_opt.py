@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tdx.native.toolchain import find_toolchain
+from tdx.xdsl_gaps.toolchain import find_toolchain
 
 
 def mlir_opt(text, *flags):

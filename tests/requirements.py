@@ -4,7 +4,7 @@ import os
 import shutil
 from functools import cache
 
-from tdx.native.toolchain import LLVM_VERSION, ToolError, find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import LLVM_VERSION, ToolError, find_toolchain, run_tool
 
 FEATURES = ("mlir", "openmp", "qemu", "valgrind", "machines")
 

@@ -8,8 +8,8 @@ from benchmarks.compilers import xdsl_opt
 from benchmarks.kernel import FUNCTION
 from benchmarks.suites import matmul
 from tdx import SPEC, target_from_tree
-from tdx.native.toolchain import run_tool
 from tdx.sources import catalog
+from tdx.xdsl_gaps.toolchain import run_tool
 
 _LINEAR_AT_MOST = 12
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024

@@ -9,7 +9,7 @@ from benchmarks.compile_time.figure import Effort, Figure, best_of, milliseconds
 from benchmarks.compilers import has_iree, iree_compile, iree_input, xdsl_opt
 from benchmarks.suites import KERNELS
 from tdx.native import compile_module
-from tdx.native.toolchain import run_tool
+from tdx.xdsl_gaps.toolchain import run_tool
 
 
 def measure(effort: Effort) -> Iterator[Figure]:

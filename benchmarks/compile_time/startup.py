@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import tdx
 from benchmarks.compile_time.figure import Effort, Figure, best_of, milliseconds
-from tdx.native.toolchain import run_tool
+from tdx.xdsl_gaps.toolchain import run_tool
 
 # -I -S: the folder is then all that is installed.
 _PROGRAM = """

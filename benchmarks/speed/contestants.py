@@ -17,7 +17,7 @@ from tdx import load_target, resolve
 from tdx.interfaces.hardware import MemoryLevel
 from tdx.native import Function, ToolError, best_seconds, compile_module, find_toolchain
 from tdx.native.codegen import code_flags
-from tdx.native.toolchain import run_tool
+from tdx.xdsl_gaps.toolchain import run_tool
 
 BLAS = "openblas"
 

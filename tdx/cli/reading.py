@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.positions import describe_op_error, op_at_fault
 from tdx.xdsl_gaps.reader import SourceError, new_context, read_module, read_text
-from tdx.xdsl_gaps.reader_hint import pipe_hint
+from tdx.xdsl_gaps.reader.hint import pipe_hint
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tdx.native.library import Function, Library, compile_module
 from tdx.native.peak import peak_flops
 from tdx.native.signature import Parameter, Signature
 from tdx.native.timing import best_seconds
-from tdx.native.toolchain import Toolchain, ToolError, find_toolchain
+from tdx.xdsl_gaps.toolchain import Toolchain, ToolError, find_toolchain
 
 __all__ = [
     "EmulatedLibrary",

@@ -8,7 +8,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from tdx.native.lowering import lower_to_llvm
-from tdx.native.toolchain import find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import find_toolchain, run_tool
 
 _RUNTIME = Path(__file__).with_name("runtime.c")
 _RUNTIME_USERS = re.compile(r"@memrefCopy\b|\bbfloat\b|\bhalf\b")

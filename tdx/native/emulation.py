@@ -20,7 +20,7 @@ from tdx.native.entry_points import with_entry_points
 from tdx.native.frame import Frame
 from tdx.native.lowering import LoweredModule, lower_to_llvm
 from tdx.native.signature import Signature
-from tdx.native.toolchain import ToolError
+from tdx.xdsl_gaps.toolchain import ToolError
 
 _DRIVER = Path(__file__).with_name("emulation_driver.c")
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from tdx.interfaces.errors import TdxError
 from tdx.native.codegen import assembly_of_ir, machine_flags
-from tdx.native.toolchain import ToolError, find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import ToolError, find_toolchain, run_tool
 
 _ATTRIBUTES = re.compile(r"^attributes #\d+ = \{.*\}$", re.MULTILINE)
 _CPU = re.compile(r'"target-cpu"="([^"]*)"')

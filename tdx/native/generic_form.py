@@ -11,7 +11,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, FunctionType, StringAttr
 from xdsl.parser import Parser
 
-from tdx.native.toolchain import find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import find_toolchain, run_tool
 
 _FUNCTION = re.compile(r'^  "func\.func"\(\) <(\{.*\})> \(\{\n((?s:.*?))^  \}\)', re.MULTILINE)
 

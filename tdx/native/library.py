@@ -16,7 +16,7 @@ from tdx.native.features import require_runnable
 from tdx.native.frame import ALLOCATED, Frame
 from tdx.native.lowering import LoweredModule, lower_to_llvm
 from tdx.native.signature import Signature
-from tdx.native.toolchain import find_toolchain
+from tdx.xdsl_gaps.toolchain import find_toolchain
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 

@@ -10,7 +10,7 @@ from tdx.native.bufferization import bufferize, needs_bufferizing
 from tdx.native.deallocation import InPlace, plan_deallocation
 from tdx.native.generic_form import defined_functions, to_generic_form
 from tdx.native.signature import Signature, parameter_of
-from tdx.native.toolchain import ToolError, find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import ToolError, find_toolchain, run_tool
 from tdx.xdsl_gaps.writer import write_module
 
 _TO_LOOPS = (

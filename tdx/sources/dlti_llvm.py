@@ -11,7 +11,7 @@ from tdx.isa.features import family_of
 from tdx.sources import catalog
 from tdx.sources.topology import Tree
 from tdx.xdsl_gaps.reader import Reader, new_context
-from tdx.xdsl_gaps.reader_dlti import LLVMTargetAttr
+from tdx.xdsl_gaps.reader.dlti import LLVMTargetAttr
 
 _PATH = (LLVMTargetAttr.name,)
 _ARCH_SPELLINGS = {

@@ -15,7 +15,7 @@ import lit.formats
 root = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(root))
 
-from tdx.native.toolchain import find_toolchain  # noqa: E402
+from tdx.xdsl_gaps.toolchain import find_toolchain  # noqa: E402
 from tests.requirements import FEATURES, in_ci, why_missing  # noqa: E402
 
 config.name = "tdx"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tdx.cli.main import main
-from tdx.native.toolchain import find_toolchain
+from tdx.xdsl_gaps.toolchain import find_toolchain
 
 BIN = Path(sys.executable).parent
 EXAMPLES = Path(__file__).parents[3] / "examples"

@@ -8,9 +8,9 @@ import pytest
 from tdx import CpuAttr, load_target
 from tdx.native import compile_module, find_toolchain
 from tdx.native.lowering import lower_to_llvm
-from tdx.native.toolchain import run_tool
 from tdx.scopes.lowering import lower_target
 from tdx.xdsl_gaps.reader import read_module
+from tdx.xdsl_gaps.toolchain import run_tool
 
 pytestmark = pytest.mark.needs("mlir")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdx import isa
 from tdx.isa.cpus import ARCHES
 from tdx.isa.features import family_of
-from tdx.native.toolchain import find_toolchain, run_tool
+from tdx.xdsl_gaps.toolchain import find_toolchain, run_tool
 
 FOLDER = Path(isa.__file__).parent / "llvm"
 ARM_LEVELS = {f"armv{v}a": f"v{v}a".replace(".0", "") for v in ("9.0", "9.2")} | {

@@ -16,11 +16,11 @@ from tdx.dialects.dlti_target import target_from_tree
 from tdx.interfaces.errors import TdxError
 from tdx.isa import llvm_features
 from tdx.isa.features import family_of
-from tdx.native.toolchain import run_tool
 from tdx.sources import catalog
 from tdx.sources.catalog import find, identify, identities, lookup, names, sources_of
 from tdx.sources.catalog.entries import read_entry
 from tdx.sources.catalog.spellings import ALIASES, llvm_arches
+from tdx.xdsl_gaps.toolchain import run_tool
 from tests.unit.sources import llvm_tables
 
 DATA = Path(catalog.__file__).parent / "data"

@@ -14,8 +14,8 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from tdx.interfaces.errors import TdxError
-from tdx.native.toolchain import find_toolchain
 from tdx.xdsl_gaps.linalg_ops import as_generic, is_structured, prints_faithfully
+from tdx.xdsl_gaps.toolchain import find_toolchain
 
 TYPES = ("i1", "i8", "i32", "i64", "f16", "f32", "f64")
 PAIRS = list(itertools.product(TYPES, TYPES))

@@ -13,7 +13,7 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 from tdx.xdsl_gaps import reader
 from tdx.xdsl_gaps.multi_result import keep_generics_parsable
 from tdx.xdsl_gaps.reader import SourceError, new_context, read_module, read_text
-from tdx.xdsl_gaps.reader_limits import MAX_ATTRIBUTE_DEPTH, MAX_REGION_DEPTH
+from tdx.xdsl_gaps.reader.limits import MAX_ATTRIBUTE_DEPTH, MAX_REGION_DEPTH
 from tdx.xdsl_gaps.writer import write_module
 from tests.mlir_opt import mlir_opt
 

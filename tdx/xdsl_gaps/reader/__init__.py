@@ -34,11 +34,11 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
 
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.positions import describe_parse_error
-from tdx.xdsl_gaps.reader_constants import ExactConstants
-from tdx.xdsl_gaps.reader_dlti import DltiSyntax
-from tdx.xdsl_gaps.reader_hint import pipe_hint
-from tdx.xdsl_gaps.reader_limits import BoundedParser
-from tdx.xdsl_gaps.reader_linalg import LinalgForms
+from tdx.xdsl_gaps.reader.constants import ExactConstants
+from tdx.xdsl_gaps.reader.dlti import DltiSyntax
+from tdx.xdsl_gaps.reader.hint import pipe_hint
+from tdx.xdsl_gaps.reader.limits import BoundedParser
+from tdx.xdsl_gaps.reader.linalg import LinalgForms
 from tdx.xdsl_gaps.strings import text_of
 
 MAX_FILE_BYTES = 256 << 20

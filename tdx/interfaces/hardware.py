@@ -65,6 +65,7 @@ class Options:
     num_threads: int = 1
     max_isa: str | None = None
     strict_fp: bool = False
+    fast_math: bool = False
 
     def allowed_units(self, hardware: Hardware) -> tuple[VectorUnit, ...]:
         """The vector units of `hardware`, up to and including the one that `max_isa` names."""

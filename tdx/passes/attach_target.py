@@ -40,13 +40,15 @@ class AttachTargetPass(ModulePass):
     num_threads: int | None = None
     max_isa: str | None = None
     strict_fp: bool | None = None
+    fast_math: bool | None = None
 
     @classmethod
     def from_spec(cls, spec: ArgSpec) -> Self:
-        """A bare `strict_fp` means true, as in MLIR. Any other option needs its value."""
+        """A bare `strict_fp` or `fast_math` means true, as in MLIR. Others need a value."""
         parameters = dict(spec.normalize_parameter_names().parameters)
-        if parameters.get("strict_fp") == ():
-            parameters["strict_fp"] = (True,)
+        for flag in ("strict_fp", "fast_math"):
+            if parameters.get(flag) == ():
+                parameters[flag] = (True,)
         for name, values in parameters.items():
             if not values:
                 raise TdxError(f"option {quoted(name)}: expected a value, as in {name}=...")
@@ -55,7 +57,10 @@ class AttachTargetPass(ModulePass):
     @reports_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         options = OptionsAttr(
-            num_threads=self.num_threads, max_isa=self.max_isa, strict_fp=self.strict_fp
+            num_threads=self.num_threads,
+            max_isa=self.max_isa,
+            strict_fp=self.strict_fp,
+            fast_math=self.fast_math,
         )
         attachment = Attachment(
             spec=None if self.target is None else load_target(self.target),

@@ -65,7 +65,9 @@ def _functions(module: ModuleOp, names: Sequence[str]) -> list[Operation]:
 
 
 def _annotate(op: Operation, attachment: Attachment) -> None:
-    options = _own_options(op) | (dict(attachment.options.data) if attachment.options else {})
+    options = _own_options(op)
+    if attachment.options:
+        options |= attachment.options.replacing(options)
     if attachment.spec is None:
         record_default_target(op)
     else:

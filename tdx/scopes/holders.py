@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
 from xdsl.ir import Attribute, Operation
 from xdsl.traits import SymbolOpInterface, SymbolTable
 
-from tdx.dialects.dlti_target.annotations import ANNOTATIONS, PREFIX, TILED, check_annotation
+from tdx.dialects.dlti_target.annotations import ANNOTATIONS, MARKERS, PREFIX, check_annotation
 from tdx.dialects.dlti_target.ops import ScopeOp
 from tdx.dialects.dlti_target.options import OptionsAttr
 from tdx.dialects.dlti_target.values import show
@@ -31,6 +31,10 @@ def is_holder(op: Operation) -> bool:
     return bool(op.regions) and _can_hold(type(op))
 
 
+def _name_of(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
 def label(op: Operation) -> str:
     """`op` as messages name it: `module`, `function @f`, `scope in function @f`."""
     if is_holder(op) and not isinstance(op, ScopeOp):
@@ -40,8 +44,7 @@ def label(op: Operation) -> str:
     outer = op.parent_op()
     while outer is not None and (isinstance(outer, ScopeOp) or not is_holder(outer)):
         outer = outer.parent_op()
-    name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
-    kind = "scope" if isinstance(op, ScopeOp) else name
+    kind = "scope" if isinstance(op, ScopeOp) else _name_of(op)
     return kind if outer is None else f"{kind} in {label(outer)}"
 
 
@@ -70,10 +73,10 @@ def blaming(op: Operation | None, key: str | None = None) -> Generator[None]:
 def check_names(op: Operation, attributes: Mapping[str, Attribute]) -> None:
     """Refuse any `dlti_target.*` among the discardable `attributes` that `op` may not have."""
     for name, value in attributes.items():
-        if not name.startswith(PREFIX) or (name == TILED and op.name == "linalg.generic"):
+        if not name.startswith(PREFIX) or MARKERS.get(name) == _name_of(op):
             continue
-        if name == TILED:
-            problem = "expected only on linalg.generic"
+        if name in MARKERS:
+            problem = f"expected only on {MARKERS[name]}"
         elif name not in _KEYS:
             problem = f"unknown annotation, set to {show(value)}; "
             problem += choices(name, _KEYS, "the annotations are")
@@ -115,5 +118,5 @@ def annotations_of(
             found["spec"], options = imported
             if options is not None:
                 ours = cast(OptionsAttr, found.get("options", options))
-                found["options"] = OptionsAttr({**options.data, **ours.data})
+                found["options"] = OptionsAttr({**options.data, **ours.replacing(options.data)})
     return found

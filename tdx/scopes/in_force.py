@@ -36,6 +36,7 @@ class InForce:
             overrides += (own["override"],)
         options = dict(self.options)
         if "options" in own:
-            for key, value in cast(OptionsAttr, annotations["options"]).data.items():
+            outer = {key: written.value for key, written in options.items()}
+            for key, value in cast(OptionsAttr, annotations["options"]).replacing(outer).items():
                 options[key] = Written(to_attribute(value), op)
         return InForce(spec, device, overrides, options)

@@ -149,6 +149,7 @@ class ResolvedTarget:
             num_threads=cast(int, given.get("num_threads", 1)),
             max_isa=self._max_isa(cast(str, given["max_isa"])) if "max_isa" in given else None,
             strict_fp=cast(bool, given.get("strict_fp", False)),
+            fast_math=cast(bool, given.get("fast_math", False)),
         )
 
     def _max_isa(self, name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from xdsl.ir import Dialect
 
-from tdx.dialects.dlti_target.annotations import DEVICE, OPTIONS, OVERRIDE, SPEC, TILED
+from tdx.dialects.dlti_target.annotations import DEVICE, OPTIONS, OVERRIDE, PREPARED, SPEC, TILED
 from tdx.dialects.dlti_target.link import LinkAttr
 from tdx.dialects.dlti_target.memory import MemoryAttr
 from tdx.dialects.dlti_target.memory_string import format_memory_string, parse_memory_string
@@ -33,6 +33,7 @@ __all__ = [
     "DEVICE",
     "OPTIONS",
     "OVERRIDE",
+    "PREPARED",
     "SPEC",
     "TILED",
     "BaseTargetAttr",

@@ -19,6 +19,12 @@ OPTIONS = "dlti_target.options"
 TILED = "dlti_target.tiled"
 """The marker that `tile-by-target` leaves on a `linalg.generic`."""
 
+PREPARED = "dlti_target.prepared"
+"""The marker of a `memref.global` that holds a value computed once from constants."""
+
+MARKERS = {TILED: "linalg.generic", PREPARED: "memref.global"}
+"""From each attribute that one pass leaves for a later one to the op that may carry it."""
+
 ANNOTATIONS = {name.removeprefix(PREFIX): name for name in (SPEC, DEVICE, OVERRIDE, OPTIONS)}
 """From each key of `dlti_target.scope` to its name on a module or a function."""
 

@@ -1,9 +1,15 @@
 """`#dlti_target.options`: choices for one compilation."""
 
+from collections.abc import Mapping
+
 from xdsl.irdl import irdl_attr_definition
 
 from tdx.dialects.dlti_target.keys import Count, Flag, Key, Text
 from tdx.dialects.dlti_target.record import RecordAttr
+from tdx.dialects.dlti_target.values import Entries, unwrap
+from tdx.interfaces.errors import DescriptionError, KeyPath
+
+_OPPOSITES = {"strict_fp": "fast_math", "fast_math": "strict_fp"}
 
 
 @irdl_attr_definition(init=False)
@@ -24,4 +30,29 @@ class OptionsAttr(RecordAttr):
             "The most capable unit that code may use. All are allowed by default.",
         ),
         Key("strict_fp", Flag(), "Keep floating-point results bit for bit. False by default."),
+        Key(
+            "fast_math",
+            Flag(),
+            "Allow algebra that changes floating-point results, such as folding a scale into "
+            "weights or multiplying by a reciprocal. Infinities still work. False by default.",
+        ),
     )
+
+    @classmethod
+    def check_together(cls, entries: Entries, path: KeyPath) -> None:
+        if all(unwrap(entries.get(key)) for key in _OPPOSITES):
+            problem = "cannot be true together with strict_fp, which forbids what it allows"
+            raise DescriptionError((*path, "fast_math"), problem)
+
+    def replacing(self, outer: Mapping[str, object]) -> dict[str, object]:
+        """The keys to set on top of the options `outer`: these, and any that they turn off.
+
+        >>> sorted(OptionsAttr(fast_math=True).replacing({"strict_fp": True}))
+        ['fast_math', 'strict_fp']
+        """
+        turned_off = {
+            other: False
+            for key, other in _OPPOSITES.items()
+            if unwrap(self.data.get(key)) and unwrap(outer.get(other))
+        }
+        return {**turned_off, **self.data}

@@ -116,6 +116,7 @@ def _rows(plan: Explanation) -> Iterator[tuple[str, str]]:
         )
     packs = (
         f"operand {pack.operand} in panels of {' x '.join(pack.panel) or '1'}"
+        + (", ahead of time" if pack.ahead else "")
         for pack in plan.packed
     )
     yield "packed", "; ".join(packs) or "nothing"

@@ -29,17 +29,21 @@ def group_into_words(
     signed = [
         name[0] == "i" and n != dot.biased for n, name in enumerate(nest.body.integer_product)
     ]
-    sources = {
-        n: Source(
-            tuple(_every_nth(nest.accesses[n], dot, first) for first in range(dot.group)),
-            _joining_body(emitter, nest.accesses[n], dot.group, signed[n], n == dot.biased),
-        )
-        for n in (0, 1)
-    }
+    sources = {n: word_source(emitter, nest, dot, n) for n in (0, 1)}
     # An unsigned byte is not negative in a 16-bit field, so those are all signed.
     fields = [is_signed or dot.group == 2 for is_signed in signed]
     extents = tuple(words if n == dot.loop else e for n, e in enumerate(nest.extents))
     return replace(nest, extents=extents, body=_product_body(emitter, dot.group, fields)), sources
+
+
+def word_source(emitter: Emitter, nest: Nest, dot: Dot, operand: int) -> Source:
+    assert nest.body.integer_product is not None
+    access, biased = nest.accesses[operand], operand == dot.biased
+    signed = nest.body.integer_product[operand][0] == "i" and not biased
+    return Source(
+        tuple(_every_nth(access, dot, first) for first in range(dot.group)),
+        _joining_body(emitter, access, dot.group, signed, biased),
+    )
 
 
 def _every_nth(access: Access, dot: Dot, first: int) -> Access:

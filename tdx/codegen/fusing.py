@@ -28,7 +28,7 @@ def with_fused_loops(
     """Emit `nest` with `inner` running over `outer` too. Tensors come back in their own shapes."""
     extents = list(nest.extents)
     extents[outer], extents[inner] = ONE, extents[inner] * extents[outer].constant
-    accesses = tuple(_merge(emitter, access, outer) for access in nest.accesses)
+    accesses = tuple(merge_axes(emitter, access, outer) for access in nest.accesses)
     results = emit(replace(nest, extents=tuple(extents), accesses=accesses))
     for number, (output, result) in enumerate(zip(nest.outputs, results, strict=False)):
         if (axis := _axis_of(output, outer)) is not None:
@@ -44,7 +44,7 @@ def _axis_of(access: Access, loop: int) -> int | None:
     return next((n for n, s in enumerate(access.subscripts) if loop in dict(s.terms)), None)
 
 
-def _merge(emitter: Emitter, access: Access, outer: int) -> Access:
+def merge_axes(emitter: Emitter, access: Access, outer: int) -> Access:
     axis = _axis_of(access, outer)
     if axis is None:
         return access

@@ -28,26 +28,28 @@ class Source:
     body: Body
 
 
-def plain_sources(nest: Nest, operands: Sequence[int]) -> tuple[Nest, dict[int, Source]]:
-    """Sources for packing `operands`, and the nest that reads them once packed.
+def plain_source(nest: Nest, operand: int) -> Source:
+    """An input that the body only widens is widened in the copy, which runs far less often."""
+    type, extension = nest.body.block.arg_types[operand], nest.body.extension(operand)
+    packed = type if extension is None else extension.results[0].type
+    copy = Block(arg_types=[type, packed])
+    value: SSAValue = copy.args[0]
+    if extension is not None:
+        copy.add_op(widen := with_operands(extension, [value], [packed]))
+        value = widen.results[0]
+    copy.add_op(linalg.YieldOp(value))
+    return Source((nest.accesses[operand],), Body(copy, 1))
 
-    An input that the body only widens is widened in the copy, which runs far less often.
-    """
-    sources: dict[int, Source] = {}
+
+def plain_sources(nest: Nest, operands: Sequence[int]) -> tuple[Nest, dict[int, Source]]:
+    """Sources for packing `operands`, and the nest that reads them once packed."""
+    sources = {n: plain_source(nest, n) for n in operands}
     original = nest.body.block
     extensions = {n: op for n in operands if (op := nest.body.extension(n)) is not None}
     types = [
         extensions[n].results[0].type if n in extensions else type
         for n, type in enumerate(original.arg_types)
     ]
-    for n in operands:
-        copy = Block(arg_types=[original.arg_types[n], types[n]])
-        value: SSAValue = copy.args[0]
-        if n in extensions:
-            copy.add_op(widen := with_operands(extensions[n], [value], [types[n]]))
-            value = widen.results[0]
-        copy.add_op(linalg.YieldOp(value))
-        sources[n] = Source((nest.accesses[n],), Body(copy, 1))
     if not extensions:
         return nest, sources
     block = Block(arg_types=types)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from xdsl.dialects import memref
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
+from tdx.codegen.ahead import AheadLayout, ahead_layouts
 from tdx.codegen.buffers import on_buffers
 from tdx.codegen.destinations import without_needless_copies
 from tdx.codegen.dot_bias import remove_bias
@@ -24,12 +26,18 @@ from tdx.loops.nest import Nest
 from tdx.planning.decision import Decision
 
 
-def tile(op: Operation, decision: Decision) -> list[linalg.GenericOp]:
-    """Replace `op` by the code that `decision` describes, and return the register tiles in it."""
+def tile(
+    op: Operation, decision: Decision, packed: Mapping[int, SSAValue] | None = None
+) -> list[linalg.GenericOp]:
+    """Replace `op` by the code that `decision` describes, and return the register tiles in it.
+
+    `packed` has the buffer of each operand in `packed_ahead(decision)`.
+    """
     if op is not decision.generic:
         Rewriter.replace_op(op, decision.generic)
     op = decision.generic
-    tiler = _Tiler(Emitter(op), decision.plan_part)
+    ahead = {n: (layout, (packed or {})[n]) for n, layout in ahead_layouts(decision).items()}
+    tiler = _Tiler(Emitter(op), decision.plan_part, ahead)
     nest, schedule = (
         without_needless_copies(tiler.emitter, decision.nest, op),
         decision.plan.schedule,
@@ -44,13 +52,24 @@ def tile(op: Operation, decision: Decision) -> list[linalg.GenericOp]:
         old.replace_all_uses_with(new)
     op.detach()
     op.erase()
+    for n in ahead:
+        _erase_unused_views(decision.nest.accesses[n].value)
     return tiler.tiles
+
+
+def _erase_unused_views(value: SSAValue) -> None:
+    for view in [use.operation for use in value.uses]:
+        if isinstance(view, memref.CollapseShapeOp):
+            _erase_unused_views(view.result)
+            if view.result.first_use is None:
+                Rewriter.erase_op(view)
 
 
 @dataclass
 class _Tiler:
     emitter: Emitter
     plan_part: Callable[[Nest], Schedule]
+    ahead: Mapping[int, tuple[AheadLayout, SSAValue]]
     tiles: list[linalg.GenericOp] = field(default_factory=list[linalg.GenericOp])
 
     def pinned(self, nest: Nest, loops: tuple[int, ...], schedule: Schedule) -> Carried:
@@ -113,7 +132,9 @@ class _LoopNest:
 
     def _splits(self, depth: int, spans: Spans) -> Carried:
         if depth == len(self.schedule.splits):
-            buffers = [self._allocate(position) for position in range(len(self.schedule.packs))]
+            buffers = [
+                self._allocate(n) for n, pack in enumerate(self.schedule.packs) if not pack.ahead
+            ]
             tensors = self._tiles(0, spans, buffers, self.nest.tensors)
             for buffer in buffers:
                 free(self.emitter, buffer.buffer)
@@ -196,6 +217,10 @@ class _LoopNest:
         accesses = list(tile.accesses)
         for buffer in buffers:
             accesses[buffer.pack.operand] = buffer.access(self.emitter, spans)
+        for pack in self.schedule.packs:
+            if pack.ahead:
+                layout, packed = self.tiler.ahead[pack.operand]
+                accesses[pack.operand] = layout.access(self.emitter, packed, spans)
         tile = replace(tile, accesses=tuple(accesses))
         op, tensors = emit_register_tile(self.emitter, tile, self.nest.parallel, self.schedule)
         self.tiler.tiles.append(op)

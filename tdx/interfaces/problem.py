@@ -30,6 +30,8 @@ class Operand:
     """Whether a vector of these elements is laid out unlike an array of them, as with `i1`."""
     widened_bytes: int | None = None
     """The size of the type that the body extends every element to, if it does nothing else."""
+    constant: bool = False
+    """Whether this input is known before the call, as weights are. It starts in main memory."""
 
     @cached_property
     def loops(self) -> frozenset[int]:
@@ -92,6 +94,17 @@ class Problem:
         """Whether `operand` is an output that can stay in registers across the reduction."""
         sequential = self.sequential_loops
         return operand.written and bool(sequential) and operand.loops.isdisjoint(sequential)
+
+    def can_pack_ahead(self, operand: Operand) -> bool:
+        """Whether all of `operand` can be packed once, into a static buffer of about its size."""
+        return (
+            operand.constant
+            and operand.read
+            and not operand.bit_packed
+            and bool(operand.loops)
+            and all(len(axis.terms) == 1 for axis in operand.axes)
+            and all(self.extents[loop] is not None for loop in operand.loops)
+        )
 
     def with_extents(self, extents: dict[int, int | None]) -> "Problem":
         """This problem with other extents for some loops."""

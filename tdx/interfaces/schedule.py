@@ -46,6 +46,8 @@ class Pack:
     """How many of the schedule's `tiles` enclose the copy."""
     layout: tuple[int, ...]
     """The loops that index a panel, slowest first."""
+    ahead: bool = False
+    """Whether all tiles of a constant input are packed once, before any call. `depth` is then 0."""
 
 
 @dataclass(frozen=True)

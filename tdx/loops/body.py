@@ -107,9 +107,16 @@ class Body:
 
     def extension(self, operand: int) -> Operation | None:
         """The op that widens this input, if nothing else uses it."""
-        user = self.block.args[operand].get_user_of_unique_use()
-        direct = isinstance(user, _EXTENSIONS) and user.parent is self.block
-        return user if direct and operand < self.inputs else None
+        return self._extensions.get(operand)
+
+    @cached_property
+    def _extensions(self) -> dict[int, Operation]:
+        users = (argument.get_user_of_unique_use() for argument in self.block.args[: self.inputs])
+        return {
+            number: user
+            for number, user in enumerate(users)
+            if isinstance(user, _EXTENSIONS) and user.parent is self.block
+        }
 
     def combiner(self, output: int) -> str | None:
         """The `vector.kind` by which this output accumulates, if that is all that it does."""

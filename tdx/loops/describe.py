@@ -32,7 +32,7 @@ _INSTRUCTIONS = {
 _LIBRARY_CALL_INSTRUCTIONS = 40
 
 
-def describe(nest: Nest, strict_fp: bool) -> Problem:
+def describe(nest: Nest, strict_fp: bool, constants: frozenset[int] = frozenset()) -> Problem:
     """The problem of a nest whose subscripts are all linear."""
     body = nest.body
     products = () if strict_fp else fused_products(nest).values()
@@ -59,7 +59,7 @@ def describe(nest: Nest, strict_fp: bool) -> Problem:
     return Problem(
         extents=tuple(extent.static for extent in nest.extents),
         parallel=nest.parallel,
-        operands=tuple(_operand(nest, number) for number in range(len(nest.accesses))),
+        operands=tuple(_operand(nest, n, n in constants) for n in range(len(nest.accesses))),
         reorderable=is_reorderable(nest, strict_fp),
         work=tuple(Work(count, varying) for varying, count in work.items() if count),
         chain=max((depths.get(result, 0) for result in body.results), default=0),
@@ -96,7 +96,7 @@ def _instructions(op: Operation) -> int:
     return _INSTRUCTIONS.get(op.name, _LIBRARY_CALL_INSTRUCTIONS if slow else 1)
 
 
-def _operand(nest: Nest, number: int) -> Operand:
+def _operand(nest: Nest, number: int, constant: bool) -> Operand:
     access = nest.accesses[number]
     element, strides = element_type(access.value), strides_of(access.value)
     axes = (Axis(access.subscripts[n].terms, strides[n]) for n in memory_order(access.value))
@@ -110,6 +110,7 @@ def _operand(nest: Nest, number: int) -> Operand:
         bit_packed=not isinstance(element, FixedBitwidthType)
         or element.bitwidth != 8 * _bytes(element),
         widened_bytes=None if extension is None else _bytes(extension.results[0].type),
+        constant=constant,
     )
 
 

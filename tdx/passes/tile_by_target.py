@@ -25,12 +25,15 @@ def decide_tiling(
     target: ResolvedTarget,
     overlaps: Overlaps,
     model: CostModel | None = None,
+    constants: frozenset[int] = frozenset(),
 ) -> Decision:
     """What `tile-by-target` does with `op`. Raises `Refusal` if that is nothing."""
     if TILED in op.attributes:
         raise Refusal("it is a register tile already")
     model = model or cost_model_for(type(op))
-    return decide(op, generic, target.hardware, target.options, overlaps, model)
+    return decide(
+        op, generic, target.hardware, target.options, overlaps, model, constants=constants
+    )
 
 
 def tile_by_target(root: Operation, model: CostModel | None = None) -> None:

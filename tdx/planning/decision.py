@@ -78,13 +78,22 @@ def decide(
     overlaps: Overlaps | None,
     model: CostModel | None = None,
     freedom: Freedom = _EVERYTHING,
+    constants: frozenset[int] = frozenset(),
 ) -> Decision:
-    """Plan `op`, whose generic form is `generic`. Raises `Refusal` if it must stay as it is."""
+    """Plan `op`, whose generic form is `generic`. Raises `Refusal` if it must stay as it is.
+
+    `constants` are the inputs that are known before the call, which may be packed ahead of time.
+    """
     check_described(hardware)
     nest = read_nest(generic)
     check_transformable(nest, overlaps)
     pinned = pinned_loops(nest, options.strict_fp)
-    problem = describe(nest.restrict(dict.fromkeys(pinned, (ZERO, ONE))), options.strict_fp)
+    # The schedule sees one iteration of the pinned loops, and so only part of what they index.
+    constants = frozenset(
+        n for n in constants if n < nest.body.inputs and nest.accesses[n].loops.isdisjoint(pinned)
+    )
+    inner = nest.restrict(dict.fromkeys(pinned, (ZERO, ONE)))
+    problem = describe(inner, options.strict_fp, constants)
     request = Request(op, problem, hardware, options, choose_unit(problem, hardware, options))
     answer = None if model is None else model(request)
     if isinstance(answer, TileSizes):

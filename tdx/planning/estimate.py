@@ -42,7 +42,7 @@ def estimate(model: TrafficModel, schedule: Schedule, kernel: Cost) -> Estimate:
         ceil(extents[t.loop] / t.size) for t in schedule.tiles if not problem.parallel[t.loop]
     )
     packing = traffic.packing_cycles
-    for pack in schedule.packs:
+    for pack in (pack for pack in schedule.packs if not pack.ahead):
         moving = problem.operands[pack.operand].loops
         outside = (tile for tile in schedule.tiles[: pack.depth] if tile.loop not in moving)
         copies = prod(ceil(extents[tile.loop] / tile.size) for tile in outside)

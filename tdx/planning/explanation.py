@@ -38,6 +38,8 @@ class PackUse:
     panel: list[str]
     inside: list[str]
     """The tile loops around the copy."""
+    ahead: bool
+    """Whether the copy is made once, ahead of time, and not in each call."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ def explain(decision: Decision) -> Explanation:
                 pack.operand,
                 [f"d{loop}" for loop in pack.layout],
                 [f"d{tile.loop}" for tile in schedule.tiles[: pack.depth]],
+                pack.ahead,
             )
             for pack in schedule.packs
         ],

@@ -148,7 +148,11 @@ def _approaches(
             blocks = sorted(
                 ((s, kernel.cost(s)) for s in candidate_blocks(kernel)), key=lambda b: sum(b[1])
             )
-            copies = sum(copy_cycles(problem, extents, core, n, layouts[n]) for n in sorted(packed))
+            copies = sum(
+                copy_cycles(problem, extents, core, n, layouts[n])
+                for n in sorted(packed)
+                if not problem.can_pack_ahead(problem.operands[n])
+            )
             yield Approach(
                 model, kernel.problem, loop, packed, dot, order, blocks, sum(blocks[0][1]) + copies
             )
@@ -163,4 +167,13 @@ def _packing_choices(problem: Problem, extents: Sizes, loop: int | None) -> list
             reuse[number] = prod(e for n, e in enumerate(extents) if n not in operand.loops)
     awkward = frozenset(number for number, times in reuse.items() if times >= _LEAST_REUSE)
     surely = frozenset(number for number, times in reuse.items() if times > 32)
-    return list(dict.fromkeys((awkward, surely)))
+    # Packing a constant is free. It is tried in place too only where packing would widen it.
+    ahead = frozenset(
+        number
+        for number, operand in enumerate(problem.operands)
+        if problem.can_pack_ahead(operand)
+        if (len(operand.loops) > 1 and not operand.loops.isdisjoint(problem.sequential_loops))
+        or (loop in operand.loops and operand.steps.get(loop) != 1)
+    )
+    widened = frozenset(number for number in ahead if problem.operands[number].widened_bytes)
+    return list(dict.fromkeys((awkward | ahead, surely | ahead, (surely | ahead) - widened)))

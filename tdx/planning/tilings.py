@@ -70,7 +70,8 @@ def recipes(
             yield Recipe(resident, second, "nearest", packed)
             yield Recipe(resident, 0, "resident", packed)
         # Its outer tiles repack the resident input, which is too dear if that rearranges it.
-        for packed in () if required else choices[1:]:
+        copied = [n for n in required if not problem.can_pack_ahead(problem.operands[n])]
+        for packed in () if copied else dict.fromkeys(choices[1:]):
             yield Recipe(resident, 0, "square", packed)
         yield Recipe(resident, second, "streams", required)
 
@@ -179,11 +180,9 @@ class Tiler:
         loops = problem.operands[number].loops
         depth = max((at + 1 for at, tile in enumerate(tiles) if tile.loop in loops), default=0)
         layout = panel_layout(problem, number, self.block.vector_loop, self.order)
-        return Pack(
-            number,
-            depth,
-            tuple(n for n in layout if not problem.parallel[n] or self.block.sizes[n] > 1),
-        )
+        layout = tuple(n for n in layout if not problem.parallel[n] or self.block.sizes[n] > 1)
+        ahead = problem.can_pack_ahead(problem.operands[number])
+        return Pack(number, 0 if ahead else depth, layout, ahead)
 
     def _tiles(
         self, loops: list[int], sizes: Sizes, level: str, bounded: frozenset[int]

@@ -101,10 +101,11 @@ class TrafficModel:
         nest, kernel = stages(self.problem, self.extents, schedule)
         seen: dict[int, list[Footprint]] = {}
         sources: dict[int, list[Footprint]] = {}
-        depths = {pack.operand: pack.depth for pack in schedule.packs}
+        depths = {pack.operand: pack.depth for pack in schedule.packs if not pack.ahead}
+        ahead = {pack.operand for pack in schedule.packs if pack.ahead}
         for n in self.used:
             if (depth := depths.get(n)) is None:
-                seen[n] = [self.footprint(n, stage.sizes) for stage in nest]
+                seen[n] = [self.footprint(n, stage.sizes, packed=n in ahead) for stage in nest]
                 continue
             # A packing buffer is one piece of memory however often it is refilled.
             inside = [self.footprint(n, stage.sizes, packed=True) for stage in nest[depth:]]
@@ -168,7 +169,7 @@ class TrafficModel:
         waiting = 0.0
         for cache in self.machine.caches:
             transfer = (1 + _WRITE_BACK_SHARE * operand.written) / cache.refill_bytes_per_cycle
-            moved, kept = _missed_bytes(prints, sets.total_bytes, repeats, cache)
+            moved, kept = _missed_bytes(prints, sets.total_bytes, repeats, cache, operand.constant)
             waits = _EXPOSED_LATENCY / prints[at].run_bytes + _WASTED_LATENCY / kept.run_bytes
             cycles.append(moved * (transfer + waits * cache.refill_latency_cycles))
             waiting += moved * cache.refill_latency_cycles / prints[at].run_bytes
@@ -180,9 +181,12 @@ def _hit_rate(load: float) -> float:
 
 
 def _missed_bytes(
-    prints: list[Footprint], totals: list[float], repeats: list[float], cache: Cache
+    prints: list[Footprint], totals: list[float], repeats: list[float], cache: Cache, cold: bool
 ) -> tuple[float, Footprint]:
-    """The bytes that `cache` fetches of an operand, and the largest footprint that it keeps."""
+    """The bytes that `cache` fetches of an operand, and the largest footprint that it keeps.
+
+    If the whole op fits, the operand is taken to be in the cache already, unless it is `cold`.
+    """
     moved, missing, kept = 0.0, 1.0, prints[-1]
     for at, part in enumerate(prints):
         if totals[at] >= _HOPELESS_LOAD * cache.capacity_bytes:
@@ -191,6 +195,8 @@ def _missed_bytes(
         hits = missing * _hit_rate(claim / cache.capacity_bytes)
         if at:
             moved += hits * repeats[at - 1] * prints[at - 1].total_bytes
+        elif cold:
+            moved += hits * part.total_bytes
         if missing > 0.5 >= missing - hits:
             kept = part
         missing -= hits

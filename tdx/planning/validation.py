@@ -95,6 +95,8 @@ def _packing_fault(problem: Problem, schedule: Schedule) -> str | None:
         needed = {n for n in moving if not problem.parallel[n] or schedule.block.sizes[n] > 1}
         if len(set(pack.layout)) < len(pack.layout) or not needed <= set(pack.layout) <= moving:
             return f"the layout of {pack} must list each of the loops {sorted(needed)} once"
+        if pack.ahead and not problem.can_pack_ahead(problem.operands[pack.operand]):
+            return f"{pack} needs a constant input of static size, with one loop for each axis"
         if pack.depth not in range(len(schedule.tiles) + 1):
             return f"{pack} is deeper than the schedule's {len(schedule.tiles)} tiles"
         for loop in sorted(moving):

@@ -82,6 +82,7 @@ def usable_dots(problem: Problem, core: Core) -> list[Dot]:
     if problem.integer_product is None or not problem.accumulates(problem.operands[2]):
         return []
     extents = likely_extents(problem)
+    constant = [n for n in (0, 1) if problem.can_pack_ahead(problem.operands[n])]
     first, second = (prod(extents[n] for n in operand.loops) for operand in problem.operands[:2])
     shared = problem.operands[0].loops & problem.operands[1].loops
     loops = sorted(shared.intersection(problem.sequential_loops))
@@ -90,8 +91,9 @@ def usable_dots(problem: Problem, core: Core) -> list[Dot]:
         Dot(kind, loop, group, biased)
         for kind, group, types, biased in _DOTS
         if kind in core.dot_products and problem.integer_product in types
-        # The input that is not biased has to be summed, so that is the smaller one.
-        if biased in (None, int(second > first))
+        # The input that is not biased is summed in each call, so that is the smaller one, and
+        # not one that is packed ahead.
+        if biased in (None, constant[0] if len(constant) == 1 else int(second > first))
         if loop is not None and extents[loop] >= 2 * group
     ]
 
@@ -101,19 +103,24 @@ def with_dot(problem: Problem, dot: Dot | None) -> Problem:
     if dot is None:
         return problem
 
-    def in_words(operand: Operand) -> Operand:
+    extent = problem.extents[dot.loop]
+
+    def in_words(number: int) -> Operand:
+        operand = problem.operands[number]
         along = operand.steps.get(dot.loop) == 1
+        # Leftover iterations and the removal of a bias read the input as it was given.
+        only_words = (extent or 1) % dot.group == 0 and dot.biased in (None, number)
         return replace(
             operand,
+            constant=operand.constant and only_words,
             element_bytes=operand.element_bytes * (dot.group if along else 1),
             widened_bytes=4,
         )
 
-    extent = problem.extents[dot.loop]
     first, second, total = problem.operands
     return replace(
         problem.with_extents({dot.loop: extent and extent // dot.group}),
-        operands=(in_words(first), in_words(second), total),
+        operands=(in_words(0), in_words(1), total),
         work=(Work(1, first.loops | second.loops),),
         chain=1,
         temporaries=0,
@@ -126,10 +133,11 @@ def panel_layout(
     """The loops of an operand's packed panel, slowest first.
 
     An operand that fills vectors is laid out as the kernel reads it. One that is broadcast keeps
-    its own order, which the kernel reads as well and which needs no transposing.
+    its own order, which the kernel reads as well and which needs no transposing, unless it is
+    packed ahead of time, when transposing is free.
     """
     operand = problem.operands[number]
-    if vector_loop not in operand.loops:
+    if vector_loop not in operand.loops and not problem.can_pack_ahead(operand):
         return tuple(dict.fromkeys(loop for axis in operand.axes for loop, _ in axis.terms))
     loops = [loop for loop in order if loop in operand.loops]
     return tuple(sorted(loops, key=lambda loop: (loop == vector_loop, problem.parallel[loop])))

@@ -1,0 +1,88 @@
+"""Constant inputs are packed once, ahead of time, and the op then reads only the packed form."""
+
+import numpy as np
+import pytest
+from xdsl.dialects import func, memref
+
+from benchmarks import bodies
+from benchmarks.kernel import Kernel
+from benchmarks.suites import matmul
+from tdx import CpuAttr, vectorize_by_target
+from tdx.codegen import emit_packing, packed_ahead, tile
+from tdx.loops.overlap import Overlaps
+from tdx.native import compile_module
+from tdx.passes.lower_target import LowerTargetPass
+from tdx.passes.structured_ops import structured_ops
+from tdx.passes.tile_by_target import decide_tiling
+from tdx.planning.explanation import explain
+from tdx.xdsl_gaps.reader import new_context
+from tests.unit.planning.programs import CPU, module_of
+
+SMALL = CpuAttr(memory="L1:2K-L2:8K", units={"simd": {"bits": 256, "dot_products": ["i16"]}})
+WEIGHTS = frozenset({1})
+
+
+def bytes_product(k):
+    sizes = {"i": 9, "j": 37, "k": k}
+    return Kernel("bytes", "[i,k] [j,k] [i,j]", sizes, bodies.BYTE_MULTIPLY_ADD, ("i8", "i32"))
+
+
+def planned(kernel, constants, spec=CPU, **options):
+    module = module_of(kernel, spec, **options)
+    ((op, target),) = structured_ops(module)
+    return module, decide_tiling(op, op, target, Overlaps(module), constants=constants)
+
+
+def test_a_constant_is_packed_even_if_it_is_read_once():
+    product = matmul("vector", 1, 768, 512, "nt")
+    assert not planned(product, frozenset())[1].plan.schedule.packs
+    _, decision = planned(product, WEIGHTS)
+    assert [(use.operand, use.ahead) for use in explain(decision).packed] == [(1, True)]
+    assert packed_ahead(decision)[1].element_count() == 768 * 512
+
+
+def test_a_constant_starts_in_main_memory():
+    product = matmul("vector", 1, 64, 64)
+    assert explain(planned(product, frozenset())[1]).bound == "compute"
+    assert explain(planned(product, WEIGHTS)[1]).bound == "memory: main memory"
+
+
+def test_a_constant_that_leftover_iterations_read_is_not_packed_ahead():
+    _, decision = planned(bytes_product(71), WEIGHTS, SMALL)
+    assert decision.plan.schedule.dot is None or not packed_ahead(decision)
+
+
+@pytest.mark.needs("mlir")
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        matmul("product", 23, 101, 211, "nt"),
+        bytes_product(70),
+        Kernel(
+            "convolution",
+            "[c,h+r,w+s] [f,c,r,s] [f,h,w]",
+            {"f": 21, "h": 5, "w": 9, "c": 19, "r": 3, "s": 3},
+        ),
+        Kernel("collapsed", "[i,p,q] [j,p,q] [i,j]", {"i": 5, "j": 35, "p": 7, "q": 3}),
+    ],
+    ids=lambda kernel: kernel.name,
+)
+def test_packing_ahead_gives_the_right_numbers(kernel, threads):
+    module, decision = planned(kernel, WEIGHTS, SMALL, num_threads=threads)
+    function = next(op for op in module.walk() if isinstance(op, func.FuncOp))
+    block, weights = function.body.block, decision.generic.operands[1]
+    (type,) = packed_ahead(decision).values()
+    buffer = memref.AllocaOp.get(type.element_type, 64, type.shape)
+    block.insert_op_before(buffer, block.first_op)
+    end_of_packing = memref.AllocaOp.get(type.element_type, 64, [1])
+    block.insert_op_after(end_of_packing, buffer)
+    tile(decision.generic, decision, {1: buffer.memref})
+    assert weights.first_use is None
+    emit_packing(decision, 1, weights, buffer.memref, end_of_packing)
+    vectorize_by_target(module)
+    LowerTargetPass().apply(new_context(), module)
+    arrays = kernel.arrays()
+    expected = kernel.reference(*arrays)
+    compile_module(module)["kernel"](*arrays)
+    np.testing.assert_allclose(arrays[-1], expected, atol=1e-4)

@@ -6,7 +6,7 @@ from tdx.dialects.dlti_target import BaseTargetAttr, format_memory_string
 from tdx.interfaces.errors import TdxError
 from tdx.scopes import resolve
 from tdx.sources import load_target
-from tdx.sources.formats import to_json, to_mlir, to_toml
+from tdx.sources.config.writing import to_json, to_mlir, to_toml
 
 
 def _to_memory(target: BaseTargetAttr) -> str:

@@ -19,9 +19,9 @@ from tdx.scopes import ResolvedTarget, record_default_target, resolve, walk_with
 from tdx.scopes.holders import is_holder
 from tdx.scopes.outlining import outline_target_scopes
 from tdx.scopes.verification import runs_code, verify_targets
-from tdx.sources.dlti import SYSTEM_SPEC, system_spec_name
-from tdx.sources.dlti_keys import is_hardware_key, upstream_keys
-from tdx.sources.dlti_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, write_exact
+from tdx.sources.dlti.device_keys import is_hardware_key, upstream_keys
+from tdx.sources.dlti.nested_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, write_exact
+from tdx.sources.dlti.system_spec import SYSTEM_SPEC, system_spec_name
 
 _SORTS_FIRST = "#dlti.sys_spec"
 """Upstream queries only the first DLTI attribute of an op, by name."""

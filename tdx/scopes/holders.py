@@ -109,7 +109,7 @@ def annotations_of(
         with blaming(op, key):
             check_annotation(key, value, ())
     if "spec" not in found and any(starmap(_may_be_dlti, attributes.items())):
-        from tdx.sources.dlti import target_from_dlti
+        from tdx.sources.dlti.system_spec import target_from_dlti
 
         # `op` may have been edited since, so a stand-in holds the attributes that it had.
         with blaming(op):

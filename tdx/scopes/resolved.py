@@ -83,7 +83,7 @@ class ResolvedTarget:
         """The whole description. Its `links` and `host` are found here."""
         written = self.in_force.spec
         if written is None:
-            from tdx.sources.host import host_target
+            from tdx.sources.machines.host import host_target
 
             return host_target()
         with blaming(written.op, "spec"):

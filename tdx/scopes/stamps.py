@@ -10,6 +10,7 @@ from tdx.interfaces.hardware import VectorUnit
 from tdx.isa import baseline_features, cpu_features, is_llvm_cpu, llvm_features, units_for
 from tdx.isa.cpus import ARCHES
 from tdx.isa.features import family_of
+from tdx.scopes.resolved import ResolvedTarget
 
 _NEWEST = ("avx512f", "amx-int8", "sve", "sme", "v", "vsx", "mma", "vector", "neon", "lasx")
 """Between them, these imply every unit of every architecture."""
@@ -96,6 +97,12 @@ def _hints(arch: str, unit: VectorUnit) -> tuple[tuple[str, str], ...]:
         # LLVM's own vectorizers keep to 256 bits on most chips that have 512.
         return (("prefer-vector-width", str(unit.bits)),)
     return ()
+
+
+def triple_of(target: ResolvedTarget) -> str | None:
+    """The LLVM triple of `target`, or `None` if nothing tells its architecture."""
+    arch = _architecture(target.description)
+    return f"{arch}-unknown-linux-gnu" if arch else None
 
 
 @lru_cache(maxsize=256)

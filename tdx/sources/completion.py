@@ -6,7 +6,7 @@ from typing import Any
 
 from tdx.isa import baseline_features, units_for
 from tdx.sources import catalog
-from tdx.sources.topology import Tree
+from tdx.sources.tree import Tree
 
 # What differs between the products, or the virtual machines, that hold one design of core.
 _OF_THE_PRODUCT = ("cores", "threads_per_core", "frequency", "name")

@@ -9,7 +9,7 @@ from pathlib import Path
 from tdx.dialects.dlti_target import BaseTargetAttr, target_from_tree
 from tdx.interfaces.errors import TdxError
 from tdx.sources.files import MAX_FILE_BYTES, MAX_SMALL_FILE_BYTES, FileError, read_bytes, read_text
-from tdx.sources.topology import Topology
+from tdx.sources.machines.topology import Topology
 
 MAX_BASE_DEPTH = 16
 
@@ -48,7 +48,7 @@ class _Loader:
         if not isinstance(source, str) or _suffix(path) or os.sep in text or "/" in text:
             return self._load_path(path)
         if text.strip().lower() == "host":
-            from tdx.sources.host import host_target
+            from tdx.sources.machines.host import host_target
 
             return host_target()
         from tdx.sources import catalog
@@ -93,34 +93,34 @@ def _suffix(path: Path) -> str | None:
 def _read(path: Path, load_base: Callable[[str], BaseTargetAttr]) -> BaseTargetAttr:
     suffix = None if os.path.isdir(path) else _suffix(path)
     if suffix in (".toml", ".json"):
-        from tdx.sources.config import config_target, parse_json, parse_toml
+        from tdx.sources.config.reading import config_target, parse_json, parse_toml
 
         parse = parse_toml if suffix == ".toml" else parse_json
         return config_target(parse(read_text(path, MAX_SMALL_FILE_BYTES)), load_base)
     if suffix == ".mlir":
-        from tdx.sources.mlir_file import mlir_target
+        from tdx.sources.config.mlir_file import mlir_target
 
         return mlir_target(read_text(path, MAX_FILE_BYTES), str(path))
-    from tdx.sources.describe import describe
+    from tdx.sources.machines.to_description import description_of
 
-    return target_from_tree(describe(_topology(path, suffix)))
+    return target_from_tree(description_of(_topology(path, suffix)))
 
 
 def _topology(path: Path, suffix: str | None) -> Topology:
     if suffix in _ARCHIVES or os.path.isdir(path):
-        from tdx.sources.archive import ArchiveRoot
-        from tdx.sources.linux import linux_topology
-        from tdx.sources.root import FolderRoot
+        from tdx.sources.machines.linux import linux_topology
+        from tdx.sources.machines.linux_archive import ArchiveRoot
+        from tdx.sources.machines.linux_root import FolderRoot
 
         if suffix is None:
             return linux_topology(FolderRoot(path))
         return linux_topology(ArchiveRoot(read_bytes(path, MAX_FILE_BYTES)))
     if suffix == ".xml":
-        from tdx.sources.hwloc import hwloc_topology
+        from tdx.sources.machines.hwloc import hwloc_topology
 
         return hwloc_topology(read_bytes(path, MAX_FILE_BYTES))
-    from tdx.sources.devicetree import devicetree_topology
-    from tdx.sources.devicetree_nodes import BLOB_MAGIC, parse_blob, parse_source
+    from tdx.sources.machines.devicetree import devicetree_topology
+    from tdx.sources.machines.devicetree_nodes import BLOB_MAGIC, parse_blob, parse_source
 
     if suffix == ".dts":
         return devicetree_topology(parse_source(read_text(path, MAX_SMALL_FILE_BYTES), path))

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-Tree = dict[str, Any]
+from tdx.sources.tree import Tree
 
 _FOLDER = Path(__file__).parent / "data"
 

@@ -10,8 +10,9 @@ from tdx.dialects.dlti_target import parse_size
 from tdx.interfaces.errors import TdxError
 from tdx.isa import cpu_features, is_llvm_cpu, llvm_features, units_for
 from tdx.isa.features import spelling_key
-from tdx.sources.catalog.entries import Entry, Tree, names, read_entry
+from tdx.sources.catalog.entries import Entry, names, read_entry
 from tdx.sources.catalog.spellings import ALIASES, archspec_lineages, canonical_name, llvm_arches
+from tdx.sources.tree import Tree
 
 
 def lookup(name: str) -> Tree:

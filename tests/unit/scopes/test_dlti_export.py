@@ -10,8 +10,9 @@ from tdx.dialects.dlti_target import SPEC, BaseTargetAttr, CpuAttr, TargetAttr, 
 from tdx.dialects.dlti_target.keys import Count, Key
 from tdx.scopes import target_of, walk_with_targets
 from tdx.scopes.dlti_export import convert_to_dlti
-from tdx.sources import catalog, dlti_maps
-from tdx.sources.host import host_target
+from tdx.sources import catalog
+from tdx.sources.dlti import nested_maps
+from tdx.sources.machines.host import host_target
 from tdx.xdsl_gaps.reader import new_context, read_module
 from tdx.xdsl_gaps.writer import write_module
 from tests.mlir_opt import mlir_opt
@@ -109,7 +110,7 @@ def test_an_attribute_of_another_package_is_read_back_with_or_without_it(monkeyp
 
     ctx = new_context()
     ctx.load_attr_or_type(RackAttr)
-    monkeypatch.setattr(dlti_maps, "new_context", lambda: ctx)
+    monkeypatch.setattr(nested_maps, "new_context", lambda: ctx)
     assert target_of(read_module(write_module(module))).spec == rack
 
 

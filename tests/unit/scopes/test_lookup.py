@@ -23,7 +23,7 @@ from tdx import (
     verify_description,
     walk_with_targets,
 )
-from tdx.sources.host import host_target
+from tdx.sources.machines.host import host_target
 from tdx.xdsl_gaps.reader import read_module
 
 SOC = """#soc = #dlti_target.target<default = "cpu", targets = {

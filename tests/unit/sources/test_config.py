@@ -8,8 +8,8 @@ import pytest
 from tdx.dialects.dlti_target import CpuAttr, GpuAttr, TargetAttr
 from tdx.interfaces.errors import TdxError
 from tdx.sources import catalog, load_target
+from tdx.sources.config.writing import to_json, to_mlir, to_toml
 from tdx.sources.files import MAX_FILE_BYTES, MAX_SMALL_FILE_BYTES
-from tdx.sources.formats import to_json, to_mlir, to_toml
 from tdx.sources.loading import MAX_BASE_DEPTH
 from tests.unit.sources.machine_files import tree_of, write
 

@@ -5,7 +5,7 @@ from tdx.dialects.dlti_target import target_to_tree
 from tdx.interfaces.errors import TdxError
 from tdx.scopes import target_of
 from tdx.sources import catalog
-from tdx.sources.dlti import target_from_dlti
+from tdx.sources.dlti.system_spec import target_from_dlti
 from tdx.xdsl_gaps.reader import new_context, read_module
 
 

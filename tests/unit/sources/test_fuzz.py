@@ -15,7 +15,7 @@ from rich.console import Console
 from tdx.cli.drawing import draw
 from tdx.interfaces.errors import TdxError
 from tdx.sources import load_target
-from tdx.sources.formats import to_json, to_mlir, to_toml
+from tdx.sources.config.writing import to_json, to_mlir, to_toml
 from tests.unit.sources import test_devicetree as dt
 from tests.unit.sources import test_hwloc as hw
 from tests.unit.sources.machine_files import write

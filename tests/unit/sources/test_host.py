@@ -12,10 +12,10 @@ from tdx.dialects.dlti_target import target_from_tree
 from tdx.interfaces.errors import TdxError
 from tdx.scopes import resolve
 from tdx.sources import load_target
-from tdx.sources.describe import describe
-from tdx.sources.designs import arch_name
-from tdx.sources.host import host_target, host_topology
-from tdx.sources.macos import macos_topology
+from tdx.sources.machines.host import host_target, host_topology
+from tdx.sources.machines.identification import arch_name
+from tdx.sources.machines.macos import macos_topology
+from tdx.sources.machines.to_description import description_of
 from tests.unit.sources.machine_files import stated_caches
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads this machine's sysfs")
@@ -67,7 +67,7 @@ machdep.cpu.features: FPU SSE SSE2 SSE4.1 FMA AVX1.0
 
 
 def mac(sysctl_output):
-    return target_from_tree(describe(macos_topology(sysctl_output)))
+    return target_from_tree(description_of(macos_topology(sysctl_output)))
 
 
 def test_apple_silicon_has_a_kind_for_each_performance_level():
@@ -96,7 +96,7 @@ def test_a_silent_sysctl_is_an_error():
 
 
 def test_elsewhere_only_the_isa_is_known():
-    target = target_from_tree(describe(host_topology("freebsd14")))
+    target = target_from_tree(description_of(host_topology("freebsd14")))
     assert target.query("arch") == arch_name(platform.machine())
     assert {"cores", "threads_per_core"} <= set(target.query("assumed"))
     assert stated_caches(target) == {}

@@ -7,10 +7,11 @@ import tarfile
 import pytest
 
 from tdx.interfaces.errors import TdxError
-from tdx.sources import load_target, root
-from tdx.sources.archive import MAX_UNPACKED_BYTES
-from tdx.sources.describe import describe
-from tdx.sources.linux import linux_topology
+from tdx.sources import load_target
+from tdx.sources.machines.linux import linux_topology
+from tdx.sources.machines.linux_archive import MAX_UNPACKED_BYTES
+from tdx.sources.machines.linux_root import FolderRoot
+from tdx.sources.machines.to_description import description_of
 from tests.unit.sources.machine_files import (
     CPUS,
     ZEN5,
@@ -76,8 +77,8 @@ def test_offline_cpus_do_not_count(tmp_path, offline):
 
 
 def test_the_affinity_mask_cuts_the_cores_but_not_the_sharing(tmp_path):
-    folder = root.FolderRoot(write_root(tmp_path, smt_machine()))
-    tree = describe(linux_topology(folder, allowed_cpus={4}))
+    folder = FolderRoot(write_root(tmp_path, smt_machine()))
+    tree = description_of(linux_topology(folder, allowed_cpus={4}))
     assert (tree["cores"], tree["threads_per_core"], tree["packages"]) == (1, 2, 1)
     assert tree["memory"]["L3"]["shared_by"] == 2
 
@@ -93,7 +94,7 @@ def test_a_machine_with_only_cpuinfo_gets_its_caches_from_the_catalog(tmp_path):
 
 
 def test_a_sandbox_that_hides_everything_still_has_its_baseline(tmp_path):
-    tree = describe(linux_topology(root.FolderRoot(tmp_path), "aarch64", {0, 1}))
+    tree = description_of(linux_topology(FolderRoot(tmp_path), "aarch64", {0, 1}))
     assert (tree["cores"], list(tree["units"]), "memory" in tree) == (2, ["neon"], False)
     assert tree["assumed"] == ["features", "units"]
 
@@ -164,8 +165,8 @@ def test_the_kernels_core_types_name_the_small_cores_model(tmp_path):
 
 
 def test_the_affinity_mask_can_leave_one_kind(tmp_path):
-    folder = root.FolderRoot(write_root(tmp_path, intel_hybrid()))
-    tree = describe(linux_topology(folder, allowed_cpus={0, 1}))
+    folder = FolderRoot(write_root(tmp_path, intel_hybrid()))
+    tree = description_of(linux_topology(folder, allowed_cpus={0, 1}))
     assert ("targets" in tree, tree["memory"]["L1"]["size"]) == (False, 32 << 10)
 
 

@@ -17,7 +17,7 @@ from tdx.passes.attach_target import AttachTargetPass
 from tdx.passes.tile_by_target import TileByTargetPass
 from tdx.scopes import resolve
 from tdx.sources import load_target
-from tdx.sources.formats import to_json, to_mlir, to_toml
+from tdx.sources.config.writing import to_json, to_mlir, to_toml
 from tdx.xdsl_gaps.reader import new_context, read_module
 from tests.unit.sources.machine_files import stated_caches, write
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tdx.interfaces.errors import TdxError
-from tdx.sources.designs import Clues, design_from, riscv_arch
-from tdx.sources.devicetree_nodes import Node
-from tdx.sources.topology import Cache, Core, Design, Topology
+from tdx.sources.machines.devicetree_nodes import Node
+from tdx.sources.machines.identification import Clues, identify_core, riscv_arch
+from tdx.sources.machines.topology import CoreModel, DetectedCache, DetectedCore, Topology
 
 _MAX_CACHE_LEVELS = 16
 _AARCH64 = (
@@ -32,7 +32,7 @@ def devicetree_topology(root: Node) -> Topology:
     chains = {cpu: _outer_caches(cpu, handles) for cpu in threads}
     users = Counter(node for chain in chains.values() for node in chain)
     cores = tuple(
-        Core(
+        DetectedCore(
             design=_design(cpu),
             threads=count,
             caches=_caches(cpu, chains[cpu], users),
@@ -102,7 +102,9 @@ def _outer_caches(cpu: Node, handles: Mapping[int, Node]) -> list[Node]:
     raise TdxError(f"the next-level-cache chain of {cpu.name!r} does not end")
 
 
-def _caches(cpu: Node, chain: Iterable[Node], users: Mapping[Node, int]) -> tuple[Cache, ...]:
+def _caches(
+    cpu: Node, chain: Iterable[Node], users: Mapping[Node, int]
+) -> tuple[DetectedCache, ...]:
     first = _cache(cpu, 1, shared_by_cores=1)
     caches = {1: first} if first.size_bytes or first.line_bytes else {}
     level = 1
@@ -112,14 +114,14 @@ def _caches(cpu: Node, chain: Iterable[Node], users: Mapping[Node, int]) -> tupl
     return tuple(caches[level] for level in sorted(caches))
 
 
-def _cache(node: Node, level: int, shared_by_cores: int) -> Cache:
+def _cache(node: Node, level: int, shared_by_cores: int) -> DetectedCache:
     def number(*names: str) -> int | None:
         return node.number(*(prefix + name for prefix in ("d-cache-", "cache-") for name in names))
 
     # A line size is written only where it differs from the block size.
     size, line, sets = number("size"), number("line-size", "block-size"), number("sets")
     ways = size // (line * sets) if size and line and sets and size % (line * sets) == 0 else None
-    return Cache(level, size, line, ways, shared_by_cores, instance=node)
+    return DetectedCache(level, size, line, ways, shared_by_cores, instance=node)
 
 
 def _frequency_hz(cpu: Node, handles: Mapping[int, Node]) -> int | None:
@@ -139,12 +141,12 @@ def _rank(cpu: Node, frequency_hz: int | None) -> int | None:
     return capacity and capacity * (frequency_hz or 1)
 
 
-def _design(cpu: Node) -> Design:
+def _design(cpu: Node) -> CoreModel:
     compatible = cpu.strings("compatible")
     isa = cpu.strings("riscv,isa")
     extensions = cpu.strings("riscv,isa-extensions")
     vector_bytes = cpu.number("riscv,vlenb")
-    return design_from(
+    return identify_core(
         Clues(
             arch=riscv_arch("".join(cpu.strings("riscv,isa-base") + isa)) or _arch(compatible),
             name=next(iter(compatible), cpu.name.partition("@")[0]),

@@ -9,7 +9,7 @@ from tdx.dialects.dlti_target import BaseTargetAttr, target_to_tree
 from tdx.dialects.dlti_target.record import RecordAttr
 from tdx.dialects.dlti_target.trees import FORMAT
 from tdx.dialects.dlti_target.values import Entries, Value, render
-from tdx.sources.topology import Tree
+from tdx.sources.tree import Tree
 
 _COLUMNS = 100
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from tdx.dialects.dlti_target import BaseTargetAttr, target_from_tree
 from tdx.interfaces.errors import TdxError
-from tdx.sources.describe import describe
-from tdx.sources.designs import Clues, design_from
-from tdx.sources.linux import linux_topology
-from tdx.sources.root import FolderRoot
-from tdx.sources.topology import Core, Topology
+from tdx.sources.machines.identification import Clues, identify_core
+from tdx.sources.machines.linux import linux_topology
+from tdx.sources.machines.linux_root import FolderRoot
+from tdx.sources.machines.to_description import description_of
+from tdx.sources.machines.topology import DetectedCore, Topology
 
 
 @cache
@@ -22,7 +22,7 @@ def host_target() -> BaseTargetAttr:
     >>> host_target() is host_target()
     True
     """
-    return target_from_tree(describe(host_topology(sys.platform)))
+    return target_from_tree(description_of(host_topology(sys.platform)))
 
 
 def host_topology(system: str) -> Topology:
@@ -30,7 +30,7 @@ def host_topology(system: str) -> Topology:
     if system == "linux":
         return linux_topology(FolderRoot(Path("/")), platform.machine(), os.sched_getaffinity(0))
     if system == "darwin":
-        from tdx.sources.macos import macos_topology
+        from tdx.sources.machines.macos import macos_topology
 
         return macos_topology(_sysctl_output())
     return _archspec_topology()
@@ -54,5 +54,5 @@ def _archspec_topology() -> Topology:
         arch=platform.machine(), name=found.name, flags=tuple(sorted(found.features)) or None
     )
     # `os.cpu_count` counts threads, which may be more than the cores.
-    cores = (Core(design_from(clues)),) * (os.cpu_count() or 1)
+    cores = (DetectedCore(identify_core(clues)),) * (os.cpu_count() or 1)
     return Topology(cores, assumed=frozenset({"cores", "threads_per_core"}))

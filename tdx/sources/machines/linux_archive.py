@@ -9,7 +9,7 @@ from lzma import LZMAError
 
 from tdx.interfaces.errors import TdxError
 from tdx.sources.files import MAX_FILE_BYTES
-from tdx.sources.root import kernel_text
+from tdx.sources.machines.linux_root import kernel_text
 
 MAX_ARCHIVE_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 1 << 30

@@ -10,8 +10,8 @@ from xdsl.ir import Attribute
 from tdx.dialects.dlti_target.values import mismatch, unwrap
 from tdx.interfaces.errors import DescriptionError, KeyPath
 from tdx.interfaces.hardware import Hardware, Options
-from tdx.sources.dlti_maps import entries_of, plain_value
-from tdx.sources.topology import Tree
+from tdx.sources.dlti.nested_maps import entries_of, plain_value
+from tdx.sources.tree import Tree
 
 _PREFIX = "dlti."
 _CACHE_SIZE = re.compile(r"(L[1-9]d?)_cache_size_in_bytes|cache::(L[1-9]d?)::size_in_bytes")

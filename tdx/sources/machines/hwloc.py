@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from tdx.interfaces.errors import TdxError
-from tdx.sources.designs import CORE_TYPE_LABELS, Clues, design_from
-from tdx.sources.hwloc_gpus import gpus_under, infos_of
-from tdx.sources.numbers import MAX_CPUS, cpus_in_mask, figure
-from tdx.sources.topology import Cache, Core, Topology
+from tdx.sources.machines.hwloc_gpus import gpus_under, infos_of
+from tdx.sources.machines.identification import CORE_TYPE_LABELS, Clues, identify_core
+from tdx.sources.machines.numbers import MAX_CPUS, cpus_in_mask, figure
+from tdx.sources.machines.topology import DetectedCache, DetectedCore, Topology
 
 MAX_DEPTH = 64
 
@@ -36,14 +36,14 @@ def hwloc_topology(content: bytes) -> Topology:
         raise TdxError("the topology has no usable PU object")
     users = Counter(ancestor for core in placed for ancestor in core.ancestors)
     kinds = {cpu: kind for kind in document.findall("cpukind") for cpu in _cpus(kind, "cpuset")}
-    infos, design = cache(infos_of), cache(design_from)
-    cores: list[Core] = []
+    infos, design = cache(infos_of), cache(identify_core)
+    cores: list[DetectedCore] = []
     for core in placed:
         kind = kinds.get(-1 if core.cpu is None else core.cpu, Element("cpukind"))
         facts = {k: v for at in (document, *core.ancestors, kind) for k, v in infos(at).items()}
         megahertz = figure(facts.get("FrequencyMaxMHz"))
         cores.append(
-            Core(
+            DetectedCore(
                 design=design(_clues(facts)),
                 threads=core.threads,
                 caches=_caches(core.ancestors, users),
@@ -108,9 +108,11 @@ def _placed_cores(document: Element) -> list[_PlacedCore]:
     return list(cores.values())
 
 
-def _caches(ancestors: tuple[Element, ...], users: Mapping[Element, int]) -> tuple[Cache, ...]:
+def _caches(
+    ancestors: tuple[Element, ...], users: Mapping[Element, int]
+) -> tuple[DetectedCache, ...]:
     caches = {
-        level: Cache(
+        level: DetectedCache(
             level,
             size_bytes=_cache_figure(at, "cache_size"),
             line_bytes=_cache_figure(at, "cache_linesize"),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element
 
-from tdx.sources.designs import gpu_model
-from tdx.sources.numbers import figure
-from tdx.sources.topology import Gpu
+from tdx.sources.machines.identification import gpu_model
+from tdx.sources.machines.numbers import figure
+from tdx.sources.machines.topology import Gpu
 
 # The prefixes of OS devices' names, best informed first, and the architecture that each implies.
 _RUNTIMES = {"cuda": "nvptx64", "rsmi": "amdgcn", "ze": None, "nvml": "nvptx64", "opencl": None}

@@ -1,19 +1,15 @@
 """What an importer found on a machine, before it is grouped, named and completed.
 
-Every importer returns a `Topology`, and `tdx.sources.describe` turns it into a description.
+Every importer returns a `Topology`, and `description_of` turns it into a description.
 `None` means that the source does not say.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
-
-Tree = dict[str, Any]
-"""A description in plain Python values, as JSON and TOML hold it."""
 
 
 @dataclass(frozen=True)
-class Cache:
+class DetectedCache:
     """A data or unified cache, as one core sees it. A figure of 0 means unknown too.
 
     Caches compare by geometry. Cores that use the same physical cache give it the same `instance`.
@@ -28,7 +24,7 @@ class Cache:
 
 
 @dataclass(frozen=True)
-class Design:
+class CoreModel:
     """What a core is. `model` and `features` are in LLVM's spelling, `name` in the source's."""
 
     arch: str | None = None
@@ -39,15 +35,15 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Core:
+class DetectedCore:
     """One physical core. Cores that compare equal are of one kind.
 
     `label` is the source's word for the kind. A higher `rank` is a faster core.
     """
 
-    design: Design
+    design: CoreModel
     threads: int = 1
-    caches: tuple[Cache, ...] = ()
+    caches: tuple[DetectedCache, ...] = ()
     label: str | None = None
     rank: int | None = field(default=None, compare=False)
     frequency_hz: int | None = field(default=None, compare=False)
@@ -70,7 +66,7 @@ class Gpu:
 class Topology:
     """A whole machine. `assumed` lists the keys of a `cpu` that the importer had to guess."""
 
-    cores: tuple[Core, ...]
+    cores: tuple[DetectedCore, ...]
     packages: int | None = None
     numa_nodes: int | None = None
     gpus: tuple[Gpu, ...] = ()

@@ -75,7 +75,7 @@ def parse_source(text: str, path: Path) -> Node:
     open_included = dtlib.DT._open
     included_bytes: list[int] = []
 
-    class Source(dtlib.DT):
+    class BoundedTree(dtlib.DT):
         def _register_aliases(self) -> None:
             """Vendors' files have aliases that dtc accepts and the library does not."""
 
@@ -100,7 +100,7 @@ def parse_source(text: str, path: Path) -> Node:
         copy = Path(folder, path.name)
         copy.write_text(text, encoding="utf-8", newline="")
         try:
-            return convert(Source(str(copy), [str(path.parent)]).root)
+            return convert(BoundedTree(str(copy), [str(path.parent)]).root)
         except Exception as error:  # Bad input also ends in Python's own errors there.
             cause = str(error).replace(f"{copy}:", "line ").replace(str(copy), path.name)
             raise TdxError(f"not valid Devicetree source: {' '.join(cause.split())}") from None

@@ -5,8 +5,8 @@ from typing import cast
 
 from tdx.interfaces.errors import KeyPath
 from tdx.isa import units_for
-from tdx.sources.topology import Tree
-from tdx.sources.written import llvm_spellings
+from tdx.sources.config.normalization import llvm_spellings
+from tdx.sources.tree import Tree
 
 
 def overlay(base: Tree, own: Tree) -> Tree:

@@ -8,9 +8,9 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from tdx.dialects.dlti_target import SPEC, BaseTargetAttr, verify_description
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.target import TargetInterface
-from tdx.sources.dlti import target_from_dlti
+from tdx.sources.config.normalization import finish_written
+from tdx.sources.dlti.system_spec import target_from_dlti
 from tdx.sources.files import FileError
-from tdx.sources.written import finish_written
 from tdx.xdsl_gaps.positions import describe_parse_error
 from tdx.xdsl_gaps.reader import Reader, new_context
 

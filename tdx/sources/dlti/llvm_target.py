@@ -9,7 +9,7 @@ from tdx.interfaces.errors import DescriptionError, TdxError
 from tdx.isa import baseline_features, llvm_features, units_for
 from tdx.isa.features import family_of
 from tdx.sources import catalog
-from tdx.sources.topology import Tree
+from tdx.sources.tree import Tree
 from tdx.xdsl_gaps.reader import Reader, new_context
 from tdx.xdsl_gaps.reader.dlti import LLVMTargetAttr
 

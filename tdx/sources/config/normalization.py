@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from tdx.dialects.dlti_target import BaseTargetAttr, target_from_tree, target_to_tree
 from tdx.isa import llvm_features
 from tdx.sources.completion import complete_written, entry_for
-from tdx.sources.designs import arch_name
-from tdx.sources.topology import Tree
+from tdx.sources.machines.identification import arch_name
+from tdx.sources.tree import Tree
 
 
 def finish_written(target: BaseTargetAttr) -> BaseTargetAttr:

@@ -10,10 +10,10 @@ from tdx.dialects.dlti_target.limits import MAX_DEPTH, MAX_SUB_TARGETS
 from tdx.dialects.dlti_target.values import TOO_DEEP, mismatch
 from tdx.interfaces.errors import DescriptionError, KeyPath, TdxError
 from tdx.interfaces.wording import quoted
+from tdx.sources.config.inheritance import overlay
+from tdx.sources.config.normalization import finish_written
 from tdx.sources.files import FileError
-from tdx.sources.overlay import overlay
-from tdx.sources.topology import Tree
-from tdx.sources.written import finish_written
+from tdx.sources.tree import Tree
 
 
 def parse_toml(text: str) -> Tree:

@@ -4,9 +4,9 @@ import re
 from collections import ChainMap, defaultdict
 from collections.abc import Mapping
 
-from tdx.sources.designs import Clues, design_from, riscv_arch
-from tdx.sources.numbers import MAX_CPUS, figure
-from tdx.sources.topology import Cache, Design
+from tdx.sources.machines.identification import Clues, identify_core, riscv_arch
+from tdx.sources.machines.numbers import MAX_CPUS, figure
+from tdx.sources.machines.topology import CoreModel, DetectedCache
 
 _T_HEAD = 0x5B7
 
@@ -29,7 +29,7 @@ class CpuInfo:
         self._sve_bytes = sve_bytes
         self._own: dict[int, dict[str, str]] = {}
         self._common: dict[str, str] = {}
-        self._designs: dict[Clues, Design] = {}
+        self._designs: dict[Clues, CoreModel] = {}
         fields = self._common
         for line in text.splitlines():
             key, colon, value = line.partition(":")
@@ -57,12 +57,12 @@ class CpuInfo:
     def package(self, cpu: int) -> int | None:
         return figure(self._own.get(cpu, {}).get("physical id"))
 
-    def design(self, cpu: int, core_type: str | None) -> Design:
+    def design(self, cpu: int, core_type: str | None) -> CoreModel:
         # Old Arm kernels print the fields once, after the last CPU's number.
         last = next(reversed(self._own.values()), dict[str, str]())
         clues = self._clues(ChainMap(self._own.get(cpu, {}), self._common, last), core_type)
         if clues not in self._designs:
-            self._designs[clues] = design_from(clues)
+            self._designs[clues] = identify_core(clues)
         return self._designs[clues]
 
     def _clues(self, fields: Mapping[str, str], core_type: str | None) -> Clues:
@@ -112,11 +112,11 @@ def _s390_name(fields: Mapping[str, str]) -> str | None:
     return f"IBM {fields['machine']}" if is_s390 else None
 
 
-def _s390_caches(fields: Mapping[str, str]) -> tuple[Cache, ...]:
+def _s390_caches(fields: Mapping[str, str]) -> tuple[DetectedCache, ...]:
     """On s390, sysfs has only the private caches; the shared ones are here."""
     lines = (_assignments(text) for key, text in fields.items() if re.fullmatch(r"cache\d+", key))
     return tuple(
-        Cache(
+        DetectedCache(
             level,
             size_bytes=kernel_size_bytes(line.get("size", "")),
             line_bytes=figure(line.get("line_size")),

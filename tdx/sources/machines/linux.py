@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tdx.interfaces.errors import TdxError
-from tdx.sources.cpuinfo import CpuInfo, kernel_size_bytes
-from tdx.sources.designs import CORE_TYPE_LABELS
-from tdx.sources.numbers import cpus_in_list, cpus_in_mask, figure
-from tdx.sources.root import Root
-from tdx.sources.topology import Cache, Core, Topology
+from tdx.sources.machines.identification import CORE_TYPE_LABELS
+from tdx.sources.machines.linux_cpuinfo import CpuInfo, kernel_size_bytes
+from tdx.sources.machines.linux_root import Root
+from tdx.sources.machines.numbers import cpus_in_list, cpus_in_mask, figure
+from tdx.sources.machines.topology import DetectedCache, DetectedCore, Topology
 
 _CPUS = "sys/devices/system/cpu"
 _CORE_TYPES = {
@@ -73,7 +73,7 @@ class _Sysfs:
     def __init__(self, root: Root, cpuinfo: CpuInfo, online: frozenset[int]) -> None:
         self._root = root
         self._cpuinfo = cpuinfo
-        self._caches: dict[tuple[int, int], Cache | None] = {}
+        self._caches: dict[tuple[int, int], DetectedCache | None] = {}
         self._core_types = {
             cpu: name for path, name in _CORE_TYPES.items() for cpu in _cpu_set(root, path)
         }
@@ -99,12 +99,12 @@ class _Sysfs:
         package = self._figure(cpu, "topology/physical_package_id")
         return self._cpuinfo.package(cpu) if package is None else package
 
-    def core(self, cpu: int) -> Core:
+    def core(self, cpu: int) -> DetectedCore:
         indices = _numbered(self._root, f"{_CPUS}/cpu{cpu}/cache", "index")
         found = filter(None, (self._cache(cpu, index) for index in indices))
         caches = {cache.level: cache for cache in (*self._cpuinfo.caches, *found)}
         frequency_khz = self._figure(cpu, "cpufreq/cpuinfo_max_freq")
-        return Core(
+        return DetectedCore(
             design=self._cpuinfo.design(cpu, self._core_types.get(cpu)),
             threads=len(self.threads[cpu]),
             caches=tuple(caches[level] for level in sorted(caches)),
@@ -113,7 +113,7 @@ class _Sysfs:
             frequency_hz=frequency_khz and frequency_khz * 1000,
         )
 
-    def _cache(self, cpu: int, index: int) -> Cache | None:
+    def _cache(self, cpu: int, index: int) -> DetectedCache | None:
         if (cpu, index) in self._caches:
             return self._caches[cpu, index]
         folder = f"cache/index{index}"
@@ -125,7 +125,7 @@ class _Sysfs:
             return None
         cpus = _cpu_set(self._root, f"{path}/shared_cpu_list", f"{path}/shared_cpu_map")
         cores = {min(self.threads[other]) for other in cpus if other in self.threads}
-        cache = Cache(
+        cache = DetectedCache(
             level,
             size_bytes=kernel_size_bytes(self._root.read(f"{path}/size")),
             line_bytes=self._figure(cpu, f"{folder}/coherency_line_size"),

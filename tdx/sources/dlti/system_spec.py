@@ -17,9 +17,9 @@ from xdsl.ir import Attribute, Operation
 from tdx.dialects.dlti_target import BaseTargetAttr, OptionsAttr, target_from_tree
 from tdx.dialects.dlti_target.values import mismatch
 from tdx.interfaces.errors import DescriptionError
-from tdx.sources.dlti_keys import device_kind, read_device
-from tdx.sources.dlti_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, read_exact
-from tdx.sources.topology import Tree
+from tdx.sources.dlti.device_keys import device_kind, read_device
+from tdx.sources.dlti.nested_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, read_exact
+from tdx.sources.tree import Tree
 
 SYSTEM_SPEC = "dlti.target_system_spec"
 LLVM_TARGET = "llvm.target"
@@ -84,6 +84,6 @@ def _devices(system: Attribute) -> dict[str, TargetDeviceSpecAttr]:
 
 
 def _chip(llvm_target: Attribute) -> Tree:
-    from tdx.sources.dlti_llvm import describe_llvm_target  # Loads the catalog.
+    from tdx.sources.dlti.llvm_target import describe_llvm_target  # Loads the catalog.
 
     return describe_llvm_target(llvm_target)

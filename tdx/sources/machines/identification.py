@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tdx.isa import llvm_features
 from tdx.sources import catalog
-from tdx.sources.topology import Design
+from tdx.sources.machines.topology import CoreModel
 
 CORE_TYPE_LABELS = {
     "AMDEfficiency": "efficiency",
@@ -45,10 +45,10 @@ class Clues:
     draft_vectors: bool = False
 
 
-def design_from(clues: Clues) -> Design:
+def identify_core(clues: Clues) -> CoreModel:
     """The core that `clues` point to.
 
-    >>> design = design_from(Clues(arch="arm64", flags=("asimd",), implementer=0x41, part=0xD0C))
+    >>> design = identify_core(Clues(arch="arm64", flags=("asimd",), implementer=0x41, part=0xD0C))
     >>> design.arch, design.model, design.features
     ('aarch64', 'neoverse-n1', frozenset({'neon'}))
     """
@@ -77,7 +77,7 @@ def design_from(clues: Clues) -> Design:
     if model is None and clues.implementer is not None and clues.part is not None:
         # Unknown parts often share one model name, which would make them one kind of core.
         name = f"implementer {clues.implementer:#x} part {clues.part:#x}"
-    return Design(arch, model, name and " ".join(name.split()), features, clues.vector_bits)
+    return CoreModel(arch, model, name and " ".join(name.split()), features, clues.vector_bits)
 
 
 def arch_name(text: str) -> str:

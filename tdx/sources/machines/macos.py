@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from tdx.interfaces.errors import TdxError
-from tdx.sources.designs import Clues, design_from
-from tdx.sources.numbers import figure
-from tdx.sources.topology import Cache, Core, Design, Topology
+from tdx.sources.machines.identification import Clues, identify_core
+from tdx.sources.machines.numbers import figure
+from tdx.sources.machines.topology import CoreModel, DetectedCache, DetectedCore, Topology
 
 # The `hw.optional` switches whose names are not Linux's for the same feature.
 _LINUX_FLAGS = {
@@ -44,7 +44,7 @@ def macos_topology(sysctl_output: str) -> Topology:
     return Topology(cores, packages=figure(values.get("hw.packages")))
 
 
-def _design(values: Mapping[str, str]) -> Design:
+def _design(values: Mapping[str, str]) -> CoreModel:
     switches = (
         key.removeprefix("hw.optional.")
         for key, value in values.items()
@@ -52,7 +52,7 @@ def _design(values: Mapping[str, str]) -> Design:
     )
     flags = [_LINUX_FLAGS.get(key, key.removeprefix("arm.FEAT_").lower()) for key in switches]
     flags += values.get("machdep.cpu.features", "").lower().replace(".", "_").split()
-    return design_from(
+    return identify_core(
         Clues(
             arch="x86_64" if "machdep.cpu.family" in values else "aarch64",
             name=values.get("machdep.cpu.brand_string"),
@@ -65,7 +65,9 @@ def _design(values: Mapping[str, str]) -> Design:
     )
 
 
-def _cores(values: Mapping[str, str], prefix: str, design: Design, rank: int) -> Iterator[Core]:
+def _cores(
+    values: Mapping[str, str], prefix: str, design: CoreModel, rank: int
+) -> Iterator[DetectedCore]:
     def value(key: str) -> int:
         return figure(values.get(f"{prefix}.{key}")) or 0
 
@@ -73,12 +75,12 @@ def _cores(values: Mapping[str, str], prefix: str, design: Design, rank: int) ->
     threads = max(1, value("logicalcpu") // max(1, count))
     # `hw.cacheconfig` counts the threads that share memory, then each level of cache.
     plain_sharing = dict(enumerate(map(figure, values.get("hw.cacheconfig", "").split())))
-    caches: list[Cache] = []
+    caches: list[DetectedCache] = []
     for level, key in enumerate(("l1dcachesize", "l2cachesize", "l3cachesize"), start=1):
         sharing = threads if level == 1 else value(f"cpusperl{level}") or plain_sharing.get(level)
         if value(key):
             caches.append(
-                Cache(
+                DetectedCache(
                     level,
                     size_bytes=value(key),
                     line_bytes=figure(values.get("hw.cachelinesize")),
@@ -86,7 +88,7 @@ def _cores(values: Mapping[str, str], prefix: str, design: Design, rank: int) ->
                 )
             )
     for _ in range(count):
-        yield Core(
+        yield DetectedCore(
             design,
             threads,
             tuple(caches),

@@ -11,7 +11,8 @@ from itertools import pairwise
 
 from tdx.interfaces.errors import TdxError
 from tdx.sources.completion import complete_detected
-from tdx.sources.topology import Cache, Core, Gpu, Topology, Tree
+from tdx.sources.machines.topology import DetectedCache, DetectedCore, Gpu, Topology
+from tdx.sources.tree import Tree
 
 MAX_CORE_KINDS = 64
 
@@ -23,21 +24,22 @@ _LABELS = ("super", "performance", "efficiency", "low-power")
 class _Kind:
     """The cores of one kind, and their `cpu`."""
 
-    cores: Sequence[Core]
+    cores: Sequence[DetectedCore]
     tree: Tree
 
-    def caches(self, level: int) -> list[Cache]:
+    def caches(self, level: int) -> list[DetectedCache]:
         return [cache for core in self.cores for cache in core.caches if cache.level == level]
 
 
-def describe(topology: Topology) -> Tree:
+def description_of(topology: Topology) -> Tree:
     """The description of `topology`, completed from the catalog.
 
-    >>> from tdx.sources.topology import Design
-    >>> describe(Topology((Core(Design(), caches=(Cache(1, 32768),)),) * 4))
+    >>> from tdx.sources.machines.topology import CoreModel
+    >>> core = DetectedCore(CoreModel(), caches=(DetectedCache(1, 32768),))
+    >>> description_of(Topology((core,) * 4))
     {'type': 'cpu', 'cores': 4, 'threads_per_core': 1, 'memory': {'L1': {'size': 32768}}}
     """
-    groups: dict[Core, list[Core]] = {}
+    groups: dict[DetectedCore, list[DetectedCore]] = {}
     for core in topology.cores:
         groups.setdefault(core, []).append(core)
     if len(groups) > MAX_CORE_KINDS:
@@ -60,7 +62,7 @@ def _known(**values: object) -> Tree:
     return {key: value for key, value in values.items() if value}
 
 
-def _kind(cores: Sequence[Core], assumed: Iterable[str]) -> _Kind:
+def _kind(cores: Sequence[DetectedCore], assumed: Iterable[str]) -> _Kind:
     first, design = cores[0], cores[0].design
     kind = _Kind(cores, {"type": "cpu"})
     levels = {
@@ -132,7 +134,7 @@ def _hybrid(kinds: Sequence[_Kind]) -> Tree:
     }
     users = Counter(key for kind in kinds for key in _instances(kind))
     shared = {key for key, count in users.items() if count > 1}
-    lifted: dict[int, Cache] = {}
+    lifted: dict[int, DetectedCache] = {}
     for kind in kinds:
         levels = {level for level, _ in _instances(kind) & shared}
         # The innermost level stays, as the chain starts there.

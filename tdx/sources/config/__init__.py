@@ -1,0 +1,1 @@
+"""Files that hold a description itself: TOML, JSON and MLIR attributes."""

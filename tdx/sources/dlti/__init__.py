@@ -1,0 +1,1 @@
+"""Upstream MLIR's attributes as descriptions: DLTI system specs and LLVM targets."""

@@ -13,7 +13,13 @@ def _lazy(module: str, name: str) -> Callable[[], Any]:
 
 def _lazy_pass(name: str) -> Callable[[], Any]:
     """`tile-by-target` is the class `TileByTargetPass` of `tdx.passes.tile_by_target`."""
-    return _lazy(f"passes.{name.replace('-', '_')}", f"{name.title().replace('-', '')}Pass")
+    load = _lazy(f"passes.{name.replace('-', '_')}", f"{name.title().replace('-', '')}Pass")
+
+    def load_and_correct() -> Any:
+        import_module("tdx.xdsl_gaps.stock_driver").correct_calling_driver()
+        return load()
+
+    return load_and_correct
 
 
 _PASSES = (

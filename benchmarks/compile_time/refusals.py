@@ -12,7 +12,7 @@ from benchmarks.compile_time.figure import Effort, Figure, best_of, milliseconds
 from benchmarks.compilers import script
 from tdx import TdxError
 from tdx.dialects.dlti_target.limits import MAX_SUB_TARGETS
-from tdx.xdsl_gaps.reader import MAX_FILE_BYTES
+from tdx.xdsl_gaps.reader.source import MAX_IR_BYTES
 
 _DEPTH = 100_000
 
@@ -21,12 +21,12 @@ def measure(effort: Effort) -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
         large, deep, wide = (Path(folder) / name for name in ("a.mlir", "b.mlir", "c.json"))
         with large.open("wb") as stream:
-            stream.truncate(MAX_FILE_BYTES + 1)
+            stream.truncate(MAX_IR_BYTES + 1)
         deep.write_text("module {" * _DEPTH + "}" * _DEPTH)
         cpus = {str(n): {"type": "cpu"} for n in range(MAX_SUB_TARGETS + 1)}
         wide.write_text(json.dumps({"type": "target", "targets": cpus}))
         for title, arguments in (
-            (f"a file of over {MAX_FILE_BYTES >> 20} MiB", ("opt", large)),
+            (f"a file of over {MAX_IR_BYTES >> 20} MiB", ("opt", large)),
             (f"regions nested {_DEPTH:,} deep", ("opt", deep)),
             (f"{len(cpus):,} sub-targets", ("show", wide)),
         ):

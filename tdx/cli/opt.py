@@ -3,10 +3,11 @@
 import argparse
 import dataclasses
 import sys
-from collections.abc import Iterator
+from contextlib import nullcontext
 from difflib import get_close_matches
-from io import BytesIO, StringIO
+from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -17,34 +18,24 @@ from xdsl.utils.exceptions import (
     ParseError,
     ShrinkException,
 )
-from xdsl.xdsl_opt_main import xDSLOptMain
 
-from tdx.cli.output_file import replace_file
-from tdx.cli.reading import Source
+from tdx.cli.reading import verifier_error
 from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.output_file import replacing
 from tdx.xdsl_gaps.positions import describe_parse_error
-from tdx.xdsl_gaps.reader import Reader, SourceError
-from tdx.xdsl_gaps.writer import WriterTarget
+from tdx.xdsl_gaps.reader import Reader, Source, SourceError
+from tdx.xdsl_gaps.stock_driver import SafeDriver, stream_result
 
 _SEPARATOR = "// -----"
 _MLIR_FRONTENDS = ("mlir", "tdx")
 
 
-@dataclasses.dataclass(frozen=True)
-class _DefaultTarget(WriterTarget):
-    name = "mlir"  # The only target to which xDSL passes the printing flags.
-
-
-class _Driver(xDSLOptMain):
+class _Driver(SafeDriver):
     """xDSL's flags, passes and targets. Its own `run` empties the output file before it parses."""
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         arg_parser.prog = "tdx opt"
         super().register_all_arguments(arg_parser)
-
-    def register_all_targets(self) -> None:
-        super().register_all_targets()
-        self.available_targets["mlir"] = lambda: _DefaultTarget
 
     def setup_pipeline(self) -> None:
         for spec in parse_pipeline(self.args.passes):
@@ -56,31 +47,25 @@ class _Driver(xDSLOptMain):
 
     def run(self) -> None:
         source = Source.load(self.args.input_file or "-")
+        chunks = source.split(_SEPARATOR) if self.args.split_input_file else [source]
         to_stdout = self.args.output_file in (None, "-")
-        output = sys.stdout if to_stdout else StringIO()
-        for index, (chunk, first_line) in enumerate(self._chunks(source.text)):
-            output.write(f"{_SEPARATOR}\n" if index else "")
-            if (module := self._parse(source, chunk, first_line)) is not None:
-                output.write(self._transform(source, module))
-        if isinstance(output, StringIO) and not to_stdout:
-            replace_file(Path(self.args.output_file), output.getvalue())
+        destination = nullcontext(sys.stdout) if to_stdout else replacing(self.args.output_file)
+        with destination as output:
+            for index, chunk in enumerate(chunks):
+                output.write(f"{_SEPARATOR}\n" if index else "")
+                if (module := self._parse(chunk)) is not None:
+                    self._transform(chunk, module, output)
 
-    def _chunks(self, text: str) -> Iterator[tuple[str, int]]:
-        first_line = 1
-        for chunk in text.split(_SEPARATOR) if self.args.split_input_file else [text]:
-            yield chunk, first_line
-            first_line += chunk.count("\n")
-
-    def _parse(self, source: Source, chunk: str, first_line: int) -> ModuleOp | None:
+    def _parse(self, source: Source) -> ModuleOp | None:
         suffix = Path(source.name).suffix.removeprefix(".")
         frontend = parse_spec(self.args.frontend).name if self.args.frontend else suffix
         try:
             if frontend in self.available_frontends and frontend not in _MLIR_FRONTENDS:
-                return self.parse_chunk(BytesIO(chunk.encode()), suffix)
-            reader = Reader(self.ctx, chunk, source.name, first_line)
+                return self.parse_chunk(BytesIO(source.text.encode()), suffix)
+            reader = Reader.of(self.ctx, source)
             return reader.parse_module(not self.args.no_implicit_module)
         except ParseError as error:
-            error.span = dataclasses.replace(error.span, line_offset=first_line - 1)
+            error.span = dataclasses.replace(error.span, line_offset=source.first_line - 1)
             # To xdsl-opt, an attribute that does not verify is no parse error.
             expected = self.args.parsing_diagnostics or (
                 self.args.verify_diagnostics and isinstance(error.__cause__, DiagnosticException)
@@ -88,7 +73,7 @@ class _Driver(xDSLOptMain):
             _report(SourceError(describe_parse_error(error)), expected)
             return None
 
-    def _transform(self, source: Source, module: ModuleOp) -> str:
+    def _transform(self, source: Source, module: ModuleOp, output: IO[str]) -> None:
         between_passes = self.pipeline.callback
         assert between_passes is not None
         stage: str | None = None
@@ -101,20 +86,19 @@ class _Driver(xDSLOptMain):
 
         try:
             dataclasses.replace(self.pipeline, callback=track).apply(self.ctx, module)
-            return self.output_resulting_program(module)
-        except ShrinkException:
+            stream_result(self, module, output)
+        except (ShrinkException, OSError):
             raise
         except Exception as error:
             is_diagnostic = isinstance(error, DiagnosticException | TdxError)
             if stage is None:
-                located = source.verifier_error(error)
+                located = verifier_error(source, error)
             elif is_diagnostic:
                 located = source.error_at_op(error, f"{stage}: {error}")
             else:
                 note = "note: for the traceback, run xdsl-opt -f tdx with the same arguments"
                 located = source.error_at_op(error, f"{stage}: {error!r}\n{note}")
             _report(located, is_diagnostic and self.args.verify_diagnostics)
-            return ""
 
 
 def _report(error: SourceError, expected: bool) -> None:

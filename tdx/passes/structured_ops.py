@@ -10,8 +10,8 @@ from xdsl.rewriter import Rewriter
 from tdx.loops.refusal import Refusal
 from tdx.scopes import ResolvedTarget, record_default_target, walk_with_targets
 from tdx.scopes.holders import blaming
+from tdx.xdsl_gaps.generic_syntax import keep_generics_parsable
 from tdx.xdsl_gaps.linalg_ops import as_generic, is_structured, prints_faithfully
-from tdx.xdsl_gaps.multi_result import keep_generics_parsable
 
 
 def structured_ops(root: Operation) -> Iterator[tuple[Operation, ResolvedTarget]]:

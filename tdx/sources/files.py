@@ -1,9 +1,9 @@
 """Reading a user's file, within the size limits."""
 
-from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.strings import decode_text
 
 MAX_FILE_BYTES = 64 << 20
 """The limit for hwloc XML, .mlir and archives. hwloc writes about 1 KiB for each CPU."""
@@ -32,7 +32,4 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 def read_text(path: Path, limit_bytes: int) -> str:
     """The text of a UTF-8 file, with or without a byte order mark."""
-    try:
-        return TextIOWrapper(BytesIO(read_bytes(path, limit_bytes)), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        raise TdxError(f"the file is not UTF-8 (byte {error.start}); save it as UTF-8") from None
+    return decode_text(read_bytes(path, limit_bytes))

@@ -5,24 +5,36 @@ maps, and builds wrong bodies for several custom forms. Read an op through `as_g
 through its own region.
 """
 
-from collections.abc import Sequence
-
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AffineMapAttr, ShapedType
+from xdsl.dialects.builtin import NameLoc, StringAttr, UnregisteredOp
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation, NamedOperation
-from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
-from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.traits import Commutative
 
-from tdx.xdsl_gaps.linalg_bodies import upstream_body
+from tdx.xdsl_gaps.linalg.generalization import NamedCall
 
 _STRUCTURED = (LinalgStructuredOperation, linalg.ReduceOp, linalg.BroadcastOp)
-_MATMUL_MAPS = tuple(
-    AffineMap(3, 0, (AffineDimExpr(row), AffineDimExpr(column)))
-    for row, column in ((0, 2), (2, 1), (0, 1))
-)
+
+
+def written_name(op: Operation) -> str:
+    """The name that `op` had in the user's file, which its location keeps if it is now a generic.
+
+    >>> from tdx.xdsl_gaps.reader import read_module
+    >>> _, op = read_module('''%x = "test.op"() : () -> memref<4xf32>
+    ...     linalg.tanh ins(%x : memref<4xf32>) outs(%x : memref<4xf32>)''').ops
+    >>> op.name, written_name(op)
+    ('linalg.generic', 'linalg.tanh')
+    """
+    if isinstance(op.location, NameLoc) and op.location.desc.data.startswith("linalg."):
+        return op.location.desc.data
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def set_written_name(op: Operation, name: str) -> None:
+    """Record that `op` stands for the linalg op called `name`."""
+    if written_name(op) != name:
+        op.location = NameLoc(StringAttr(name), op.location)
 
 
 def is_structured(op: Operation) -> bool:
@@ -56,12 +68,12 @@ def as_generic(op: Operation) -> linalg.GenericOp | None:
         return op
     if not isinstance(op, _STRUCTURED):
         return None
-    maps, iterators = _loops(op)
-    # The generic form of a named op spells out its body, and upstream goes by that.
-    body = upstream_body(op) if _has_xdsl_body(op) else op.regions[0].clone()
-    *inputs, output = op.operands
-    generic = linalg.GenericOp(inputs, [output], body, maps, iterators, op.result_types)
+    call = _call(op)
+    # The generic syntax of a named op spells out its body, and upstream goes by that.
+    body = call.body() if _has_xdsl_body(op) else op.regions[0].clone()
+    generic = call.generic(op.result_types, body)
     generic.location = op.location
+    set_written_name(generic, written_name(op))
     for old, new in zip(op.results, generic.results, strict=True):
         new.name_hint = old.name_hint
     return generic
@@ -77,37 +89,23 @@ def prints_faithfully(op: Operation) -> bool:
     >>> prints_faithfully(linalg.MatmulOp([a, b], [c]))
     True
     """
-    if not is_structured(op) or isinstance(op, linalg.GenericOp | linalg.ReduceOp):
+    if not is_structured(op) or isinstance(op, linalg.GenericOp):
         return True
-    if isinstance(op, linalg.MatmulOp) and tuple(op.get_default_indexing_maps()) != _MATMUL_MAPS:
-        return False
-    if isinstance(op, NamedOperation) and op.attributes and not op.PRINT_ATTRS_IN_FRONT:
-        return False  # Printed as `attrs = {...}`, which upstream takes on a generic only.
-    return _has_xdsl_body(op) and _compute_the_same(op.regions[0], upstream_body(op))
+    if op.attributes and not (isinstance(op, NamedOperation) and op.PRINT_ATTRS_IN_FRONT):
+        return False  # Dropped, or printed as `attrs = {...}`, which upstream takes on a generic.
+    if isinstance(op, linalg.ReduceOp):
+        return True
+    call = _call(op)
+    if isinstance(op, linalg.MatmulOp):
+        plain = NamedCall(call.name, call.inputs, call.outputs, {})
+        if call.indexing_maps() != plain.indexing_maps():
+            return False
+    return _has_xdsl_body(op) and _compute_the_same(op.regions[0], call.body())
 
 
-def _loops(
-    op: LinalgStructuredOperation | linalg.ReduceOp | linalg.BroadcastOp,
-) -> tuple[Sequence[AffineMapAttr], Sequence[IteratorTypeAttr]]:
-    """The indexing maps and iterator types of `op`."""
-    if isinstance(op, LinalgStructuredOperation):
-        return op.get_indexing_maps().data, op.get_iterator_types().data
-    reduces = isinstance(op, linalg.ReduceOp)
-    listed = op.dimensions.get_values()
-    smaller = op.init if reduces else op.input
-    rank = len(listed) + _rank(smaller)
-    kept = tuple(AffineDimExpr(loop) for loop in range(rank) if loop not in listed)
-    whole, part = AffineMapAttr(AffineMap.identity(rank)), AffineMapAttr(AffineMap(rank, 0, kept))
-    iterators = [
-        IteratorTypeAttr.reduction() if reduces and loop in listed else IteratorTypeAttr.parallel()
-        for loop in range(rank)
-    ]
-    return ((whole, part) if reduces else (part, whole)), iterators
-
-
-def _rank(value: SSAValue) -> int:
-    assert isinstance(value.type, ShapedType)
-    return value.type.get_num_dims()
+def _call(op: Operation) -> NamedCall:
+    *inputs, output = op.operands
+    return NamedCall(op.name, inputs, [output], op.attributes | op.properties)
 
 
 def _has_xdsl_body(op: Operation) -> bool:

@@ -3,7 +3,7 @@
 import re
 from traceback import walk_tb
 
-from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.dialects.builtin import FileLineColLoc, NameLoc
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import ParseError
 
@@ -45,7 +45,10 @@ def op_at_fault(error: BaseException) -> Operation | None:
 def describe_op_error(op: Operation | None, message: str, name: str, text: str) -> str:
     """The message, at `op` or else the nearest op round it that came from a file."""
     while op is not None:
-        if isinstance(at := op.location, FileLineColLoc):
+        at = op.location
+        while isinstance(at, NameLoc):
+            at = at.location
+        if isinstance(at, FileLineColLoc):
             line = at.line.data
             lines = text.split("\n", line) if at.filename.data == name else []
             source_line = lines[line - 1] if 0 < line <= len(lines) else None

@@ -12,13 +12,14 @@ builtin.module {
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from io import StringIO
+from itertools import chain, count
 from typing import IO, Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
-    Builtin,
     BytesAttr,
     DenseIntOrFPElementsAttr,
     IntegerType,
@@ -31,6 +32,8 @@ from xdsl.printer import Printer
 from xdsl.syntax_printer import SyntaxPrinter
 from xdsl.targets.mlir import MLIRTarget
 
+from tdx.xdsl_gaps.resources import Resource, hex_pieces, resource_named, splat_bytes
+
 _MAX_LISTED_ELEMENTS = 100
 """Above this, xDSL and upstream print a constant as a string of hexadecimal digits."""
 
@@ -38,6 +41,12 @@ _MAX_LISTED_ELEMENTS = 100
 class _Writer(Printer):
     aliases: dict[int, str]
     """By `id`: xDSL caches no hashes, and most attributes that pass by are no description."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.aliases = {}
+        self._resources: dict[str, Resource] = {}
+        self._resource_names: dict[str, str] = {}
 
     def print_attribute(self, attribute: Attribute) -> None:
         if alias := self.aliases.get(id(attribute)):
@@ -48,35 +57,66 @@ class _Writer(Printer):
             super().print_attribute(attribute)
 
     def _print_dense(self, dense: DenseIntOrFPElementsAttr[Any]) -> None:
-        self.print_string(f"dense<{_dense_contents(dense)}> : ")
+        self.print_string("dense<")
+        self._print_pieces(_dense_contents(dense))
+        self.print_string("> : ")
         self.print_attribute(dense.type)
+
+    def print_resource_handle(self, dialect: str, handle: str) -> None:
+        if handle not in self._resource_names:
+            resource = resource_named(handle)
+            # Ops from two files may each bring a resource of one name.
+            others = (f"{resource.name}_{number}" for number in count(1))
+            name = next(n for n in chain([resource.name], others) if n not in self._resources)
+            self._resource_names[handle], self._resources[name] = name, resource
+        self.print_identifier_or_string_literal(self._resource_names[handle])
+
+    def print_resources(self) -> None:
+        """The section that holds the resources that were printed, and no others."""
+        held = [entry for entry in self._resources.items() if entry[1].data is not None]
+        if not held:
+            return
+        self.print_string("\n\n{-#\n  dialect_resources: {\n    builtin: {")
+        for index, (name, resource) in enumerate(held):
+            self.print_string(",\n      " if index else "\n      ")
+            self.print_identifier_or_string_literal(name)
+            self._print_pieces(chain([': "'], resource.hex_pieces(), ['"']))
+        self.print_string("\n    }\n  }\n#-}")
+
+    def _print_pieces(self, pieces: Iterable[str]) -> None:
+        for piece in pieces:
+            self.print_string(piece)
 
 
 class _ColouredWriter(_Writer, SyntaxPrinter):
     pass
 
 
-def _dense_contents(dense: DenseIntOrFPElementsAttr[Any]) -> str:
+def _dense_contents(dense: DenseIntOrFPElementsAttr[Any]) -> Iterable[str]:
     """xDSL's own text where xDSL reads that back right, and else the bytes themselves."""
     element_type, data = dense.get_element_type(), dense.data.data
-    first = data[: element_type.compile_time_size]
-    is_splat = bool(data) and data == first * len(dense)
-    if is_splat:
+    first = splat_bytes(dense)
+    is_splat = first is not None
+    if first is not None:
         data = first
         dense = DenseIntOrFPElementsAttr(TensorType(element_type, []), BytesAttr(first))
-    elif data and isinstance(element_type, IntegerType) and element_type.bitwidth != 8 * len(first):
+    elif data and _is_padded(element_type):
         # The two tools pad such integers differently in a string. Lists suit both.
         values = dense.get_values()
         items = [str(bool(value)).lower() if element_type == i1 else str(value) for value in values]
-        return _nested_list(items, dense.get_shape())
+        return [_nested_list(items, dense.get_shape())]
     if len(dense) <= _MAX_LISTED_ELEMENTS:
         stream = StringIO()
         dense.print_without_type(Printer(stream))
         text = stream.getvalue().removeprefix("dense<").removesuffix(">")
         # xDSL takes [0.0, -0.0] for a splat, and reads its own 0xFF800000 as an integer's value.
         if "0x" not in text and (is_splat or not data or text.startswith("[")):
-            return text
-    return f'"0x{data.hex().upper()}"'
+            return [text]
+    return chain(['"0x'], hex_pieces(data), ['"'])
+
+
+def _is_padded(type: Attribute) -> bool:
+    return isinstance(type, IntegerType) and type.bitwidth != 8 * type.compile_time_size
 
 
 def _nested_list(items: list[str], shape: tuple[int, ...]) -> str:
@@ -110,6 +150,9 @@ class WriterTarget(MLIRTarget):
 
     name = "tdx"
 
+    aliases: bool = True
+    """Whether a description that several ops have is printed once."""
+
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
         writer = (_ColouredWriter if self.syntax_highlight else _Writer)(
             output,
@@ -117,14 +160,20 @@ class WriterTarget(MLIRTarget):
             print_properties_as_attributes=self.print_properties_as_attributes,
             print_debuginfo=self.print_debuginfo,
         )
-        _define_aliases(module, writer)
+        if self.aliases:
+            _define_aliases(module, writer)
         writer.print_op(module)
-        writer.print_metadata({d.name: d for d in (Builtin, *ctx.loaded_dialects)}.values())
+        writer.print_resources()
         output.write("\n\n")
 
 
 def write_module(module: ModuleOp) -> str:
     """The text of `module`. Use it in place of `str(module)`, which can change constants."""
     output = StringIO()
-    WriterTarget().emit(Context(), module, output)
+    stream_module(module, output)
     return output.getvalue()
+
+
+def stream_module(module: ModuleOp, output: IO[str]) -> None:
+    """As `write_module`, without holding the text of the weights in memory."""
+    WriterTarget().emit(Context(), module, output)

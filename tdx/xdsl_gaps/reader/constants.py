@@ -1,7 +1,11 @@
-"""Dense constants, read bit for bit as upstream MLIR reads them."""
+"""Dense constants and resources, read bit for bit as upstream MLIR reads them."""
 
 import math
+import re
+from collections.abc import Callable, Mapping
 
+from xdsl.context import Context
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
     AnyDenseElement,
     AnyFloat,
@@ -16,14 +20,60 @@ from xdsl.parser import Parser
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-MAX_CONSTANT_BYTES = 1 << 30
-"""xDSL stores every element of a splat, so a short file could otherwise fill the memory."""
+from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.resources import Resource
+
+_MAX_EXPANDED_SPLAT_BYTES = 1 << 16
+"""xDSL stores every element of a splat. A larger one is kept as its one element."""
 
 
 class ExactConstants(Parser):
     """xDSL reads the float `0xFF800000` as 4286578688.0, and takes a byte for each packed `i1`."""
 
-    _constant_bytes = 0
+    def __init__(self, ctx: Context, text: str, name: str) -> None:
+        super().__init__(ctx, text, name)
+        self.weights: Mapping[str, bytes] = {}
+        """What was set aside when the text was loaded, by the string that stands in for it."""
+        self._resources: dict[str, Resource] = {}
+
+    def _parse_dialect_resource_handle(
+        self, dialect_name: str, interface: OpAsmDialectInterface
+    ) -> Resource:
+        name = self.expect(
+            self.parse_optional_identifier_or_str_literal, "expected a resource name"
+        )
+        if name not in self._resources:
+            self._resources[name] = Resource(name)
+        return self._resources[name]
+
+    def _parse_resource(self, dialect_name: str, interface: OpAsmDialectInterface) -> None:
+        resource = self._parse_dialect_resource_handle(dialect_name, interface)
+        self.parse_punctuation(":")
+        at = self._current_token.span
+        try:
+            resource.set_blob(self._decode_hex(self.parse_str_literal(), at))
+        except TdxError as error:
+            self.raise_error(str(error), at)
+
+    def _parse_external_resources(self) -> None:
+        """They are for the tool that wrote them, such as a pipeline. Upstream drops them too."""
+
+        def skip_entry(skip_value: Callable[[], object]) -> None:
+            self.expect(self.parse_optional_identifier_or_str_literal, "expected a key")
+            self.parse_punctuation(":")
+            skip_value()
+
+        def skip_entries(skip_value: Callable[[], object]) -> None:
+            self.parse_comma_separated_list(self.Delimiter.BRACES, lambda: skip_entry(skip_value))
+
+        skip_entries(lambda: skip_entries(self.parse_attribute))
+
+    def _decode_hex(self, text: str, at: Span) -> bytes:
+        if text in self.weights:
+            return self.weights[text]
+        if not re.fullmatch("0x(?:[0-9A-Fa-f]{2})*+", text):
+            self.raise_error("expected pairs of hexadecimal digits after 0x", at)
+        return bytes.fromhex(text[2:])
 
     def parse_dense_int_or_fp_elements_attr(
         self, type: RankedStructure[AnyDenseElement] | None
@@ -41,36 +91,31 @@ class ExactConstants(Parser):
         element_type = type.get_element_type()
         count = math.prod(type.get_shape())
         size_bytes = count * element_type.compile_time_size
-        self._constant_bytes += size_bytes
-        if self._constant_bytes > MAX_CONSTANT_BYTES:
-            self.raise_error(
-                f"the constants of one file may hold {MAX_CONSTANT_BYTES >> 30} GiB at most",
-                first.span,
-            )
-
         if hex_string is not None:
             data = self._hex_bytes(hex_string, element_type, count, first.span)
         else:
             if listed and shape and shape != list(type.get_shape()):
                 self.raise_error(f"a literal of shape {shape} does not fit {type}", first.span)
             data = self._literal_bytes(elements, element_type)
-        if len(data) == element_type.compile_time_size:
+        is_splat = len(data) == element_type.compile_time_size
+        if is_splat and size_bytes <= _MAX_EXPANDED_SPLAT_BYTES:
             data *= count
-        if len(data) != size_bytes:
+        if not is_splat and len(data) != size_bytes:
             self.raise_error(f"{type} takes {size_bytes} bytes, not {len(data)}", first.span)
         return DenseIntOrFPElementsAttr(type, BytesAttr(data))
 
     def _hex_bytes(self, text: str, element_type: AnyDenseElement, count: int, at: Span) -> bytes:
-        if not text.startswith("0x"):
-            self.raise_error("expected a string of hexadecimal digits after 0x", at)
-        data = bytes.fromhex(text[2:])
+        data = self._decode_hex(text, at)
         if element_type != i1:
             return data
         if data in (b"\x00", b"\xff"):
             return i1.pack([-(data[0] & 1)])
         if len(data) != (count + 7) // 8:
             return data
-        return i1.pack([-(data[index // 8] >> index % 8 & 1) for index in range(count)])
+        unpacked = bytearray(8 * len(data))
+        for bit in range(8):
+            unpacked[bit::8] = data.translate(bytes(-(n >> bit & 1) & 255 for n in range(256)))
+        return bytes(memoryview(unpacked)[:count])
 
     def _literal_bytes(
         self,

@@ -26,6 +26,8 @@ _KEPT_AS_TEXT = {
     name: UnregisteredAttr.with_name_and_type(name, False)
     for name in (
         "dlti.function_pointer_alignment",
+        "linalg.elementwise_kind",
+        "linalg.type_fn",
         "nvvm.target",
         "ptr.spec",
         "rocdl.target",

@@ -10,7 +10,7 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
 
 from tdx.xdsl_gaps.diagnostics import parse_error
-from tdx.xdsl_gaps.reader import Reader, SourceError, read_text
+from tdx.xdsl_gaps.reader import Reader, Source, SourceError
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ReaderFrontend(MLIRFrontend):
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str = "input") -> ModuleOp:
         try:
-            reader = Reader(ctx, read_text(input, input_name), input_name)
+            reader = Reader.of(ctx, Source.from_stream(input, input_name))
             return reader.parse_module(not self.no_implicit_module)
         except SourceError as error:
             message = str(error).removeprefix(f"{input_name}: error: ")

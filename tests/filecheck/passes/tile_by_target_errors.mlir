@@ -2,7 +2,7 @@
 // RUN: not xdsl-opt -p 'tile-by-target{tile_sizes=-4}' %s 2>&1 | filecheck %s --check-prefix=NEGATIVE
 // RUN: xdsl-opt -p 'tile-by-target{tile_sizes=1,2}' %s | filecheck %s --check-prefix=LEGAL
 
-// ORDER: tile-by-target: error: linalg.generic in function @horner: the schedule cannot be followed: tiling d1 would reorder a reduction that must keep its order, unless d0 is first tiled by 1
+// ORDER: errors.mlir:{{[0-9]+}}:3: error: linalg.generic in function @horner: the schedule cannot be followed: tiling d1 would reorder a reduction that must keep its order, unless d0 is first tiled by 1
 // ORDER-NOT: Traceback
 // NEGATIVE: tile sizes cannot be negative, as in -4
 // LEGAL: memref.subview %in[%{{.*}}, %{{.*}}] [1, 2]

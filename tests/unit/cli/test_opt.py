@@ -7,10 +7,17 @@ from pathlib import Path
 import pytest
 
 from tdx.cli.main import main
-from tdx.xdsl_gaps.toolchain import find_toolchain
 
 BIN = Path(sys.executable).parent
-EXAMPLES = Path(__file__).parents[3] / "examples"
+LOOP = """func.func @g(%m: memref<4xf32>, %n: index) {
+  scf.for %i = %n to %n step %n {
+    %a = arith.constant 1.5 : f32
+    %b = arith.constant 1.5 : f32
+    memref.store %b, %m[%i] : memref<4xf32>
+  }
+  return
+}
+"""
 GOOD = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}\n"
 BAD_TYPE = GOOD.replace("return %a : i32", "return %a : tensor<2xf33>")
 BAD_RETURN = GOOD.replace("return %a : i32", "return")
@@ -42,7 +49,7 @@ def opt(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_prints_what_xdsl_opt_prints(opt, flags):
-    text = (EXAMPLES / "mlp.mlir").read_text() + "// -----\n" + GOOD
+    text = LOOP + "// -----\n" + GOOD
     ours = opt(text, *flags)
     stock = subprocess.run([BIN / "xdsl-opt", "in.mlir", *flags], capture_output=True, text=True)
     assert ours == (0, stock.stdout, "")
@@ -106,46 +113,3 @@ def test_output_goes_through_a_link_and_keeps_its_mode(opt):
 def test_a_file_can_be_rewritten_in_place(opt):
     assert opt(GOOD, "-o", "in.mlir")[0] == 0
     assert Path("in.mlir").read_text().startswith("builtin.module {\n  func.func @f")
-
-
-LACKING = {
-    "batch_matmul": "linalg.batch_matmul ins(%b, %b : !b, !b) outs(%b : !b)",
-    "matvec": "linalg.matvec ins(%m, %v : !m, !v) outs(%v : !v)",
-    "map": "linalg.map { arith.addf } ins(%v, %v : !v, !v) outs(%v : !v)",
-    "elementwise": "linalg.elementwise kind=#linalg.elementwise_kind<tanh> "
-    "ins(%v : !v) outs(%v : !v)",
-    "short reduce": "linalg.reduce { arith.addf } ins(%m : !m) outs(%v : !v) dimensions = [0]",
-    "transposed matmul": "linalg.matmul indexing_maps = [affine_map<(i, j, k) -> (k, i)>, "
-    "affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>] "
-    "ins(%m, %m : !m, !m) outs(%m : !m)",
-    "default strides": "linalg.conv_2d_nhwc_hwcf ins(%i, %i : !i, !i) outs(%i : !i)",
-    "softmax": "linalg.softmax dimension(0) ins(%v : !v) outs(%v : !v)",
-    "memref.copy": "memref.copy %v, %v : !v to !v",
-    "late location": "linalg.copy ins(%v : !v) outs(%v : !v) loc(#loc1)",
-}
-
-
-@pytest.mark.needs("mlir")
-@pytest.mark.parametrize("op", LACKING.values(), ids=LACKING)
-def test_the_pipe_in_the_error_brings_the_file_in(opt, op):
-    text = f"""!v = memref<4xf32>\n!m = memref<4x4xf32>\n!b = memref<2x4x4xf32>
-    !i = memref<1x1x1x1xf32>
-    func.func @f(%v: !v, %m: !m, %b: !b, %i: !i)
-        attributes {{dlti_target.spec = #dlti_target.cpu<cores = 2>}} {{
-      {op}
-      return
-    }}
-    #loc1 = loc("model.py":3:4)"""
-    status, _, errors = opt(text, name="it's $(a) file.mlir")
-    assert status == 1
-    Path("mlir-opt").symlink_to(find_toolchain().mlir_opt)
-    path = os.pathsep.join([os.getcwd(), str(BIN), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", errors.splitlines()[-1]],
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "#dlti_target.cpu<cores = 2>" in done.stdout
-    assert re.search(r"linalg\.generic|linalg\.softmax|memref\.copy", done.stdout)

@@ -38,7 +38,7 @@ def opt(text, *arguments):
             "module attributes {dlti_target.options = 1} {}",
             "lower-target",
             [
-                "lower-target: error: module: dlti_target.options: "
+                "stdin:1:1: error: module: dlti_target.options: "
                 "expected #dlti_target.options<...>, got 1"
             ],
         ),
@@ -53,7 +53,7 @@ def opt(text, *arguments):
         (
             "",
             "lower-target{cpu=k8}",
-            ['lower-target: error: unknown option "cpu"; this pass has no options'],
+            ['stdin:1:1: error: unknown option "cpu"; this pass has no options'],
         ),
     ],
     ids=["description", "annotation", "located", "option"],

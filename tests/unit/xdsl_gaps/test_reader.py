@@ -10,9 +10,8 @@ from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
 
-from tdx.xdsl_gaps import reader
-from tdx.xdsl_gaps.multi_result import keep_generics_parsable
-from tdx.xdsl_gaps.reader import SourceError, new_context, read_module, read_text
+from tdx.xdsl_gaps.generic_syntax import keep_generics_parsable
+from tdx.xdsl_gaps.reader import Source, SourceError, new_context, read_module, source
 from tdx.xdsl_gaps.reader.limits import MAX_ATTRIBUTE_DEPTH, MAX_REGION_DEPTH
 from tdx.xdsl_gaps.writer import write_module
 from tests.mlir_opt import mlir_opt
@@ -117,8 +116,8 @@ def random_constants():
 def test_constants_mean_to_upstream_what_they_meant_before():
     text = holding(f"[{', '.join(random_constants())}]")
     canonical = mlir_opt(text).stdout
-    for source in (text, canonical):
-        ours = write_module(read_module(source))
+    for written in (text, canonical):
+        ours = write_module(read_module(written))
         assert mlir_opt(ours).stdout.split("dense") == canonical.split("dense")
 
 
@@ -238,7 +237,6 @@ DOUBLING = "#a0 = 1\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(
     ("text", "message"),
     [
         (DOUBLING + holding("#a60"), "may expand to 16 MiB at most"),
-        (holding("dense<0.0> : tensor<100000x100000xf32>"), "may hold 1 GiB at most"),
         (holding("dense<" + "[" * 5000), "nests too deeply"),
         (holding("tuple<" * 5000), "nests too deeply"),
         (holding("dense<[1, 2]> : tensor<3xi32>"), "does not fit"),
@@ -248,7 +246,6 @@ DOUBLING = "#a0 = 1\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(
         (holding('#llvm.target<chip = "a">'), "needs a triple"),
         (holding('#llvm.target<triple = "a", cpu = "b">'), "got cpu"),
         (holding('#dlti.map<"a" = 1, "a" = 2>'), "duplicate DLTI entry key"),
-        ("// Nothing.\n", "the input is empty"),
     ],
     ids=lambda value: value[:40],
 )
@@ -270,16 +267,20 @@ def test_a_byte_order_mark_and_crlf_make_no_difference():
     saved = "\ufeffmodule {\r\n}\r\n".encode()
     with pytest.raises(ParseError):
         stock(saved)
-    assert read_text(io.BytesIO(saved), "a") == "module {\n}\n"
+    assert load(saved).text == "module {\n}\n"
+
+
+def load(content):
+    return Source.from_stream(io.BytesIO(content), "a")
 
 
 def test_other_encodings_and_large_files_are_refused(monkeypatch):
-    with pytest.raises(SourceError, match="a: error: not UTF-8"):
-        read_text(io.BytesIO("module {}".encode("utf-16")), "a")
-    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 1 << 20)
-    assert len(read_text(io.BytesIO(b" " * (1 << 20)), "a")) == 1 << 20
-    with pytest.raises(SourceError, match="a: error: a file may hold 1 MiB at most"):
-        read_text(io.BytesIO(b" " * (2 << 20)), "a")
+    with pytest.raises(SourceError, match="a: error: the file is not UTF-8"):
+        load("module {}".encode("utf-16"))
+    monkeypatch.setattr(source, "MAX_IR_BYTES", 1 << 20)
+    assert len(load(b" " * (1 << 20)).text) == 1 << 20
+    with pytest.raises(SourceError, match=r"a: error: .* a file may hold 1 MiB at most"):
+        load(b" " * (2 << 20))
 
 
 def test_flags_that_xdsl_lacks_are_dropped():

@@ -1,0 +1,36 @@
+"""Writing a result so that a failure leaves things as they were. `xdsl-opt -o` does not."""
+
+import shutil
+from collections.abc import Generator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from tdx.interfaces.errors import TdxError
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Generator[IO[str]]:
+    """A stream whose text lands at `path` whole or not at all. Links and permissions stay."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # Nothing to lose: a device or a pipe.
+            with target.open("w", encoding="utf-8") as stream:
+                yield stream
+            return
+        target = target.resolve()
+        if exists := target.exists():
+            target.open("a").close()  # A rename would replace a read-only file too.
+        with TemporaryDirectory(dir=target.parent, prefix=".tdx-") as directory:
+            draft = Path(directory, target.name)
+            with draft.open("w", encoding="utf-8") as stream:
+                yield stream
+            if exists:
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TdxError(f"cannot write {path}: {error.strerror}") from None

@@ -10,6 +10,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests.differential.cases import make_case
+from tests.differential.floors import shortfalls
 from tests.differential.harness import EFFECTS, check
 
 BATCH = 20
@@ -74,7 +75,10 @@ def main(argv):
             print(f"{done} of {len(numbers)}", end="\r", file=sys.stderr, flush=True)
     if tally:
         print_shares(tally)
-    return int(any(counts["faults"] for counts in tally.values()))
+    missed = [line for family, counts in tally.items() for line in shortfalls(family, counts)]
+    for line in missed:
+        print(line)
+    return int(bool(missed) or any(counts["faults"] for counts in tally.values()))
 
 
 if __name__ == "__main__":

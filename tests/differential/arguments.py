@@ -19,7 +19,10 @@ def strided(strides, offset):
 
 @dataclass
 class Argument:
-    """`shape` is None for a scalar. `strides` and `offset` count elements."""
+    """`shape` is None for a scalar. `strides` and `offset` count elements.
+
+    With `below`, it holds indices: its values lie in `range(below)`.
+    """
 
     name: str
     type: str
@@ -27,6 +30,8 @@ class Argument:
     shape: list[int] | None = None
     strides: list[int] | None = None
     offset: int = 0
+    below: int | None = None
+    read_only: bool = False
 
     @property
     def is_tensor(self):

@@ -3,19 +3,21 @@
 from dataclasses import dataclass
 from random import Random
 
+from tests.differential import programs
 from tests.differential.descriptions import Target, random_target
-from tests.differential.programs import Program
+from tests.differential.graphs import program as graphs
 
 TILE, VECTORIZE = "tile-by-target", "vectorize-by-target"
+PIPELINES = {(TILE, VECTORIZE): 3, (TILE,): 1, (VECTORIZE,): 1}
 
 
 @dataclass(frozen=True)
 class Case:
-    """With an `outer_target`, the function has that, and `target` is on a scope round its op."""
+    """With an `outer_target`, the function has that, and `target` is on its scopes."""
 
     seed: int
     number: int
-    program: Program
+    program: programs.Program | graphs.Graph
     target: Target
     passes: tuple[str, ...]
     outer_target: Target | None = None
@@ -38,10 +40,22 @@ class Case:
         return self.program.text(self.name, outer, self.target.keys())
 
 
+def family_of(seed, number):
+    """Even cases have one structured op, and odd ones several ops on tensors."""
+    rng = Random(f"{seed}/{number}/family")
+    if number % 2:
+        return rng.choice(list(graphs.FAMILIES))
+    return rng.choices(list(programs.FAMILIES), programs.FAMILIES.values())[0]
+
+
 def make_case(seed, number):
-    rng = Random(f"{seed}/{number}")
+    rng, family = Random(f"{seed}/{number}"), family_of(seed, number)
     target = random_target(rng)
-    program = Program(rng, strict_fp="strict_fp" in target.options)
-    [passes] = rng.choices([(TILE, VECTORIZE), (TILE,), (VECTORIZE,)], [3, 1, 1])
-    outer_target = Target(random_target(rng).tree, {}) if rng.random() < 0.08 else None
+    if family in graphs.FAMILIES:
+        program = graphs.Graph(rng, family)
+    else:
+        program = programs.Program(rng, family, "strict_fp" in target.options)
+    [passes] = rng.choices(list(PIPELINES), PIPELINES.values())
+    has_scope = rng.random() < (0.85 if family == "scopes" else 0.08)
+    outer_target = Target(random_target(rng).tree, {}) if has_scope else None
     return Case(seed, number, program, target, passes, outer_target)

@@ -75,7 +75,7 @@ class Guarded:
         self.array = np.ndarray(shape, dtype, whole, start, strides)
         self.array[...] = np.zeros((), dtype)
         self._surroundings = self._bytes.copy()
-        self.array[...] = values.reshape(shape)
+        self.array[...] = values
 
     def surroundings_changed(self):
         values = self.array.copy()
@@ -85,14 +85,16 @@ class Guarded:
         return changed
 
 
-def random_arguments(program, seed, flavour):
-    """A NumPy scalar or a `Guarded` array for each argument; the same for the same seed."""
-    rng = np.random.default_rng([*seed, FLAVOURS.index(flavour)])
+def random_arrays(program, flavour):
+    """A NumPy scalar or array for each argument; the same each time."""
+    rng = np.random.default_rng([program.data_seed, FLAVOURS.index(flavour)])
     made = []
     for argument in program.arguments:
-        count = prod(argument.shape or ())
-        zeroed = not argument.name.startswith("%x1")
-        values = random_values(rng, count, argument.element, program.domain, flavour, zeroed)
-        is_scalar = argument.shape is None
-        made.append(values[0] if is_scalar else Guarded(argument, values, flavour != "special"))
+        count, element = prod(argument.shape or ()), argument.element
+        if argument.below:
+            values = rng.integers(0, argument.below, count).astype(DTYPES[element])
+        else:
+            zeroed = not argument.name.startswith(("%x1", "%t"))
+            values = random_values(rng, count, element, program.domain, flavour, zeroed)
+        made.append(values[0] if argument.shape is None else values.reshape(argument.shape))
     return made

@@ -7,7 +7,7 @@ import signal
 
 import numpy as np
 
-from tests.differential.data import FLAVOURS, Guarded, random_arguments
+from tests.differential.data import FLAVOURS, Guarded, random_arrays
 from tests.differential.heap import live_blocks
 
 TIME_LIMIT_SECONDS = 120
@@ -32,33 +32,53 @@ def difference(expected, actual, signless_zeros):
     )
 
 
-def _observe(case, function, flavour):
-    """All that a caller can see after a call, and the arguments that were written round."""
-    arguments = random_arguments(case.program, (case.seed, case.number), flavour)
-    results = function(*(a.array if isinstance(a, Guarded) else a for a in arguments))
+def _observe(program, function, flavour):
+    """All that a caller can see after a call, and the first write that it should not have made."""
+    arrays = random_arrays(program, flavour)
+    guarded = {
+        number: Guarded(argument, arrays[number], at_end=flavour != "special")
+        for number, argument in enumerate(program.arguments)
+        if argument.shape is not None
+    }
+    results = function(*(guarded[n].array if n in guarded else a for n, a in enumerate(arrays)))
     results = () if results is None else results if isinstance(results, tuple) else (results,)
-    seen = {f"result {n}": result for n, result in enumerate(results)}
-    strayed = []
-    for argument, value in zip(case.program.arguments, arguments, strict=True):
-        if isinstance(value, Guarded):
-            strayed += [argument.name] * value.surroundings_changed()
-            if not argument.is_tensor:
-                seen[argument.name] = value.array
-    return seen, strayed
+    seen, stray = _by_name(results), None
+    for number, memory in guarded.items():
+        argument = program.arguments[number]
+        if memory.surroundings_changed():
+            stray = stray or f"outside {argument.name}"
+        if argument.read_only and memory.array.tobytes() != arrays[number].tobytes():
+            stray = stray or f"into {argument.name}, which is read-only"
+        if not argument.is_tensor:
+            seen[argument.name] = memory.array
+    return seen, stray
+
+
+def _by_name(results):
+    return {f"result {number}": result for number, result in enumerate(results)}
 
 
 def compare(case, reference, candidate, announce=lambda stage: None):
-    """The first fault of the function `candidate`, or None."""
-    for flavour in FLAVOURS:
-        announce("generator: the untransformed program")
-        expected, _ = _observe(case, reference, flavour)
+    """The first fault of the function `candidate`, or None.
+
+    `reference` is the untransformed function, or None to take the program's results in NumPy.
+    The last call repeats the first, to show a constant or other state that a call has changed.
+    """
+    program, expected = case.program, {}
+    for flavour in (*FLAVOURS, FLAVOURS[0]):
+        data = f"{flavour} data" + " again" * (flavour in expected)
+        if reference is None:
+            expected[flavour] = _by_name(program.expected[flavour])
+        elif flavour not in expected:
+            announce("generator: the untransformed program")
+            expected[flavour], _ = _observe(program, reference, flavour)
         announce("crash: the transformed program")
-        actual, strayed = _observe(case, candidate, flavour)
-        if strayed:
-            return f"stray write: outside {strayed[0]}"
-        for name, value in expected.items():
-            if cause := difference(value, actual[name], case.program.signless_zeros):
-                return f"wrong result: {name} on {flavour} data: {cause}"
+        actual, stray = _observe(program, candidate, flavour)
+        if stray:
+            return f"stray write: {stray}"
+        for name, value in expected[flavour].items():
+            if cause := difference(value, actual[name], program.signless_zeros):
+                return f"wrong result: {name} on {data}: {cause}"
     return None
 
 
@@ -66,11 +86,10 @@ def _child(case, reference, candidate, pipe):
     faulthandler.disable()
     signal.alarm(TIME_LIMIT_SECONDS)
     os.environ["OMP_WAIT_POLICY"] = "passive"
-    fault = compare(
-        case, reference[case.name].call_in_place, candidate[case.name].call_in_place, pipe.send
-    )
+    original = reference and reference[case.name].call_in_place
+    fault = compare(case, original, candidate[case.name].call_in_place, pipe.send)
     if fault is None and (blocks := live_blocks(candidate)):
-        fault = f"leak: {blocks} blocks after {len(FLAVOURS)} calls"
+        fault = f"leak: {blocks} blocks after {len(FLAVOURS) + 1} calls"
     pipe.send(fault)
 
 

@@ -6,17 +6,15 @@ from functools import partial
 
 from tdx.interfaces.errors import TdxError
 from tdx.native import compile_module
-from tdx.native.bufferization import bufferize
-from tdx.native.generic_form import defined_functions, to_generic_form
 from tests.differential import pipeline
 from tests.differential.cases import Case
+from tests.differential.copies import copies_added_by_bufferizing
 from tests.differential.execution import run_isolated
 from tests.differential.heap import CHECKED_HEAP
 
 # What shows in the output, and is not in the input, when a transformation has taken place.
 EFFECTS = {
     "tiled": r"scf\.for|scf\.parallel",
-    "packed": r"memref\.alloc|tensor\.empty|alloc_tensor",
     "vectorized": r"vector<",
     "masked": r"vector\.(?:create_mask|masked)",
     "parallel": r"scf\.parallel",
@@ -38,8 +36,11 @@ class Outcome:
         ]
 
 
-def _functions_of(module_text):
-    return re.sub(r"\Abuiltin\.module \{(.*)\}\s*\Z", r"\1", module_text, flags=re.DOTALL)
+def mergeable(name, text):
+    """The contents of a module, with `name` in each symbol and resource, so that none collide."""
+    text = re.sub(r"(?ms)^(?:builtin\.)?module[^\n]*\{$(.*?)^\}$", r"\1", text)
+    symbols_and_resources = rf"(@|dense_resource<|(?<=\s)(?=\w+: \"0x))(?!{name}|llvm\.)(?=\w)"
+    return re.sub(symbols_and_resources, rf"\1{name}_", text)
 
 
 def _together(outcomes, text_of, action, kind):
@@ -50,7 +51,7 @@ def _together(outcomes, text_of, action, kind):
     if not outcomes:
         return []
     try:
-        result = action("\n".join(_functions_of(text_of(outcome)) for outcome in outcomes))
+        result = action("\n".join(mergeable(each.case.name, text_of(each)) for each in outcomes))
     except TdxError as error:
         if len(outcomes) == 1:
             outcomes[0].fault = f"{kind}: {str(error).splitlines()[0]}"
@@ -68,36 +69,16 @@ def _output(outcome):
     return outcome.output
 
 
-def _copies_from_bufferizing(text):
-    """For each case, how many copies upstream's bufferization adds, in outlined functions too."""
-    generic, copies = to_generic_form(text), {}
-    for sign, module in ((-1, generic), (1, bufferize(generic))):
-        for function in defined_functions(module):
-            name = re.search(r"case\d+", function.name)[0]
-            copies[name] = copies.get(name, 0) + sign * function.body.count('"memref.copy"')
-    return copies
-
-
-def _can_avoid_copies(case):
-    """False of the two cases that docs/passes.md gives under "Limits"."""
-    slices_enter_scope = case.outer_target and "extract_slice" in case.reference_text()
-    excused = slices_enter_scope or case.program.overwrites_live_loop_init
-    return case.program.on_tensors and not excused
-
-
 def _check_copies(outcomes):
-    allowed = {
-        outcome.case.name: copies[outcome.case.name]
-        for outcome, copies in _together(
-            outcomes, _reference, _copies_from_bufferizing, "generator"
-        )
-    }
-    for outcome, copies in _together(
-        _sound(outcomes), _output, _copies_from_bufferizing, "rejected by upstream"
-    ):
-        before, after = allowed[outcome.case.name], copies[outcome.case.name]
-        if after > before:
-            outcome.fault = f"added copies: bufferization makes {after}, not {before}"
+    """The untransformed program sets the limit. If upstream cannot bufferize it, there is none."""
+    added = dict(enumerate(copies_added_by_bufferizing(map(_output, outcomes))))
+    suspects = [number for number, copies in added.items() if copies is None or copies > 0]
+    limits = copies_added_by_bufferizing(_reference(outcomes[number]) for number in suspects)
+    for number, limit in zip(suspects, limits, strict=True):
+        if added[number] is None:
+            outcomes[number].fault = "rejected by upstream: its bufferization fails"
+        elif limit is not None and added[number] > limit:
+            outcomes[number].fault = f"added copies: upstream makes {added[number]}, not {limit}"
 
 
 def _sound(outcomes):
@@ -107,10 +88,11 @@ def _sound(outcomes):
 def check(cases, transform=pipeline.transform):
     """An `Outcome` for each case. `transform` gives a case's text for upstream, or a `Fault`."""
     outcomes = [Outcome(case) for case in cases]
+    unevaluated = [outcome for outcome in outcomes if outcome.case.program.expected is None]
     compile_reference = partial(compile_module, optimization=0)
     references = {
         outcome.case.name: library
-        for outcome, library in _together(outcomes, _reference, compile_reference, "generator")
+        for outcome, library in _together(unevaluated, _reference, compile_reference, "generator")
     }
     for outcome in _sound(outcomes):
         try:
@@ -127,6 +109,6 @@ def check(cases, transform=pipeline.transform):
             clang_arguments=CHECKED_HEAP,
         )
         for outcome, library in _together(group, _output, compile_output, "rejected by upstream"):
-            outcome.fault = run_isolated(outcome.case, references[outcome.case.name], library)
-    _check_copies([outcome for outcome in _sound(outcomes) if _can_avoid_copies(outcome.case)])
+            outcome.fault = run_isolated(outcome.case, references.get(outcome.case.name), library)
+    _check_copies([outcome for outcome in _sound(outcomes) if outcome.case.program.on_tensors])
     return outcomes

@@ -1,7 +1,10 @@
-"""The loops and operands of one structured op, apart from its text."""
+"""The loops and operands of one structured op."""
 
+import operator
 from dataclasses import dataclass, field
 from math import prod
+
+_TWISTS = {"+": operator.add, "floordiv": operator.floordiv, "mod": operator.mod}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,13 @@ class Axis:
         if self.twist == "reversed":
             return f"{self._highest_sum(sizes)} - ({total})"
         return f"({total}) {self.twist} {self.constant}" if self.constant else total
+
+    def index(self, indices, sizes):
+        """Its value, from an index or an array of them for each loop."""
+        total = sum(indices[loop] * factor for loop, factor in self.terms)
+        if self.twist == "reversed":
+            return self._highest_sum(sizes) - total
+        return _TWISTS[self.twist](total, self.constant)
 
     def size(self, sizes):
         if any(sizes[loop] == 0 for loop in self.loops):
@@ -79,6 +89,23 @@ class Nest:
     @property
     def operands(self):
         return self.inputs + self.outputs
+
+
+def generic_text(operands, sizes, reductions, ins_and_outs, body):
+    """A `linalg.generic`, up to its result types."""
+    loops = ", ".join(f"d{loop}" for loop in range(len(sizes)))
+    maps = ", ".join(
+        f"affine_map<({loops}) -> ({', '.join(axis.text(sizes) for axis in operand.axes or ())})>"
+        for operand in operands
+    )
+    iterators = ", ".join(
+        '"reduction"' if loop in reductions else '"parallel"' for loop in range(len(sizes))
+    )
+    arguments, block = body.text()
+    return (
+        f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}}\n"
+        f"{ins_and_outs} {{\n^bb0{arguments}:\n{block}\n}}"
+    )
 
 
 def _random_size(rng, is_long):

@@ -10,6 +10,7 @@ from xdsl.printer import Printer
 from xdsl.universe import Universe
 
 from tdx.xdsl_gaps.reader import read_module
+from tdx.xdsl_gaps.writer import write_module
 
 
 class Fault(Exception):
@@ -21,9 +22,9 @@ def _universe():
     return Universe.get_multiverse()
 
 
-def stock_context():
+def stock_context(allow_unregistered=False):
     """The context of stock `xdsl-opt`."""
-    context = Context()
+    context = Context(allow_unregistered)
     for name, dialect in _universe().all_dialects.items():
         context.register_dialect(name, dialect)
     return context
@@ -35,15 +36,16 @@ def apply_pass(name, module):
 
 
 def run_passes(text, *names):
-    """`text` after the passes, as `xdsl-opt` prints it."""
+    """`text` after the passes, as `tdx opt` prints it."""
     module = read_module(text)
     for name in names:
         apply_pass(name, module)
-    return str(module)
+    return write_module(module)
 
 
 def _reread(text):
-    module = Parser(stock_context(), text).parse_module()
+    """xDSL lacks tensor.generate. Only a program that had one may still have it."""
+    module = Parser(stock_context("tensor.generate" in text), text).parse_module()
     module.verify()
     return module
 
@@ -66,17 +68,19 @@ def _attempt(kind, action, *arguments):
 
 def transform(case):
     """The text for upstream MLIR. Raises `Fault`."""
-    module = _attempt("unreadable input", read_module, case.annotated_text())
+    module = _attempt(
+        "unreadable input", read_module, case.annotated_text(), "in", stock_context(True)
+    )
     for name in case.passes:
         _attempt(f"{name} failed", apply_pass, name, module)
     if case.passes:
-        again = _attempt("unreadable output", _reread, str(module))
+        again = _attempt("unreadable output", _reread, write_module(module))
         once = _generic_text(again)
         _attempt(f"{case.passes[-1]} failed on its own output", apply_pass, case.passes[-1], again)
         if _generic_text(again) != once:
             raise Fault(f"not idempotent: a second {case.passes[-1]} changes the output")
     _attempt("lower-target failed", apply_pass, "lower-target", module)
-    text = str(module)
+    text = write_module(module)
     # Parsing is the slowest step, and but for scopes lower-target changes only attributes.
     if case.outer_target or case.number % 10 == 0:
         _attempt("unreadable output of lower-target", _reread, text)

@@ -14,9 +14,9 @@ from tests.differential.arguments import (
     strided_argument,
 )
 from tests.differential.bodies import is_float
-from tests.differential.nest import random_sizes
+from tests.differential.nest import generic_text, random_sizes
 
-FAMILIES = {
+_WEIGHTS = {
     families.contraction: 20,
     families.convolution: 12,
     families.reduction: 12,
@@ -31,6 +31,8 @@ FAMILIES = {
     named_ops.named_matmul: 4,
     named_ops.named_convolution: 5,
 }
+_NESTS = {family.__name__: family for family in _WEIGHTS}
+FAMILIES = {family.__name__: weight for family, weight in _WEIGHTS.items()}
 REPEATS = 2
 
 
@@ -60,11 +62,12 @@ class Program:
     With `strict_fp` the data is free to round, as the order of the arithmetic may not change.
     """
 
-    def __init__(self, rng, strict_fp=False, family=None):
+    expected = None  # Upstream's own code for it is the reference.
+
+    def __init__(self, rng, family, strict_fp):
         self._rng = rng
-        family = family or rng.choices(list(FAMILIES), FAMILIES.values())[0]
-        self.family = family.__name__
-        self._nest = nest = family(rng)
+        self.family, self.data_seed = family, rng.getrandbits(32)
+        self._nest = nest = _NESTS[family](rng)
         self.on_tensors = rng.random() < 0.35
         self._kind = "tensor" if self.on_tensors else "memref"
         self._in_loop = rng.random() < 0.08
@@ -79,7 +82,6 @@ class Program:
         self.arguments = []
         self._before, self._after, self._returned = [], [], []
         self._sliced = {}
-        self.overwrites_live_loop_init = False
         self._build()
 
     def text(self, name, attributes="", scope=None):
@@ -226,7 +228,6 @@ class Program:
         covered = all(a.is_plain for a in axes) and len(set(axes)) == len(axes) == nest.loops
         if self.on_tensors and (covered or not nest.body.overwrites) and rng.random() < 0.2:
             self._returned.append(self._outputs[0])
-            self.overwrites_live_loop_init = bool(self._in_loop and nest.body.overwrites)
         if rng.random() < 0.1:
             result = self._returned[0] if self.on_tensors else output
             double = f"linalg.add ins({_typed([result] * 2)}) outs({_typed([result])}){arrow}"
@@ -260,18 +261,7 @@ class Program:
         results = f"-> {_types(outputs)}" if self.on_tensors else ""
         if nest.named:
             return Template(nest.named).substitute(operands=operands, results=results)
-        loops = ", ".join(f"d{loop}" for loop in range(nest.loops))
-        maps = ", ".join(
-            f"affine_map<({loops}) -> ({', '.join(a.text(self._sizes) for a in o.axes or ())})>"
-            for o in nest.operands
-        )
-        iterators = ", ".join(
-            '"reduction"' if loop in nest.reductions else '"parallel"' for loop in range(nest.loops)
-        )
         if self.on_tensors and len(outputs) > 1:
             results = f"-> ({_types(outputs)})"
-        arguments, block = nest.body.text()
-        return (
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}}\n"
-            f"{operands} {{\n^bb0{arguments}:\n{block}\n}} {results}"
-        )
+        text = generic_text(nest.operands, self._sizes, nest.reductions, operands, nest.body)
+        return f"{text} {results}"

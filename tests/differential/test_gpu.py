@@ -5,11 +5,11 @@ import re
 import pytest
 
 from tdx.native import compile_module
-from tdx.native.bufferization import BUFFERIZE
-from tdx.native.generic_form import to_generic_form
 from tdx.sources import load_target
+from tests.differential.copies import BUFFERIZE
 from tests.differential.kernels import convolution, matmul
 from tests.differential.pipeline import run_passes
+from tests.mlir_opt import mlir_opt
 
 pytestmark = pytest.mark.needs("mlir")
 
@@ -28,7 +28,7 @@ def tiled(text):
 
 
 def assert_becomes_kernels(text, *first_passes):
-    launched = to_generic_form(text, *first_passes, *TO_GPU)
+    launched = mlir_opt(text, *first_passes, *TO_GPU).stdout
     assert "gpu.launch_func" in launched
     assert "scf.parallel" not in launched
     threads = re.findall(r"known_block_size = array<i32: (\d+), (\d+), (\d+)>", launched)

@@ -17,14 +17,19 @@ from tdx.xdsl_gaps.writer import write_module
 from tests.differential import __main__ as command
 from tests.differential import pipeline
 from tests.differential.cases import Case, make_case
+from tests.differential.copies import BUFFERIZE
 from tests.differential.harness import check
+from tests.mlir_opt import mlir_opt
 
 pytestmark = pytest.mark.needs("mlir", "openmp")
 
 
-def cases_where(wanted, how_many=3):
+ONE_OP, SEVERAL_OPS = range(0, 20_000, 2), range(1, 2000, 2)
+
+
+def cases_where(wanted, how_many=3, numbers=ONE_OP):
     """The first generated cases that are `wanted`."""
-    cases = list(islice(filter(wanted, (make_case(1, n) for n in range(10_000))), how_many))
+    cases = list(islice(filter(wanted, (make_case(1, n) for n in numbers)), how_many))
     assert cases
     return cases
 
@@ -48,7 +53,66 @@ def at_the_end(text, lines):
 
 
 def test_no_change_is_no_fault():
-    assert faults([make_case(1, n) for n in range(25)], lambda text: text) == []
+    assert faults([make_case(1, n) for n in ONE_OP[:12]], lambda text: text) == []
+
+
+def suits_upstream(case):
+    """Its bufferization refuses some loops, and its folders crash on some resources."""
+    return not re.search(r"scf\.(for|while)|dense_resource", case.reference_text())
+
+
+def test_numpy_and_upstream_agree_on_programs_of_several_ops():
+    assert faults(cases_where(suits_upstream, 30, SEVERAL_OPS), lambda text: text) == []
+
+
+def of_family(family, sign=""):
+    def is_wanted(case):
+        is_member = case.program.family == family
+        return is_member and suits_upstream(case) and sign in case.reference_text()
+
+    return cases_where(is_wanted, 4, SEVERAL_OPS)
+
+
+def test_a_write_into_a_read_only_argument_is_caught():
+    def is_likely(case):
+        read_only = [argument.name for argument in case.program.arguments if argument.read_only]
+        text = case.reference_text()
+        return suits_upstream(case) and any(text.count(f"outs({n} ") == 1 for n in read_only)
+
+    cases = cases_where(is_likely, 4, SEVERAL_OPS)
+    found = faults(cases, lambda text: text.replace("writable = false", "writable = true"))
+    assert any(fault.endswith("which is read-only") for fault in found)
+
+
+def test_a_write_into_an_init_that_lives_on_is_caught():
+    def without_copies(text):
+        """Each new buffer that upstream fills with a copy becomes the buffer that it copied."""
+        text = mlir_opt(text, BUFFERIZE[0], "--mlir-print-local-scope").stdout
+        for source, copy in re.findall(r"memref\.copy (%\w+), (%alloc\w*) : (?:\S+) to", text):
+            head, line, tail = text.partition(f"memref.copy {source}, {copy} ")
+            text = head + line + re.sub(rf"{copy}\b", source, tail)
+        return text
+
+    found = faults(of_family("inits", "linalg.matmul"), without_copies)
+    assert any(fault.startswith("wrong result") for fault in found)
+
+
+def test_state_that_outlives_a_call_is_caught():
+    def third_call_is_the_last(text):
+        counted = at_the_end(
+            text,
+            """%calls = memref.get_global @calls : memref<i32>
+            %before = memref.load %calls[] : memref<i32>
+            %one = arith.constant 1 : i32
+            %after = arith.addi %before, %one : i32
+            memref.store %after, %calls[] : memref<i32>
+            %three = arith.constant 3 : i32
+            %early = arith.cmpi slt, %before, %three : i32
+            cf.assert %early, "worn out\"""",
+        )
+        return f'memref.global "private" @calls : memref<i32> = dense<0>\n{counted}'
+
+    assert faults(cases_where(has_dense_vector, 1), third_call_is_the_last)
 
 
 @pytest.mark.parametrize(("lanes", "kind"), [(-1, "wrong result"), (1, "crash")])
@@ -146,7 +210,7 @@ def test_a_reordered_sum_is_a_fault_under_strict_fp_alone(strict_fp):
         sums = re.search(r"arith\.addf %a\d, %v\d+ : f32\nlinalg.yield", case.reference_text())
         return reduces_two_loops(case) and is_strict == strict_fp and sums
 
-    assert bool(faults(cases_where(is_sum), with_loops_reversed)) == strict_fp
+    assert bool(faults(cases_where(is_sum, 8), with_loops_reversed)) == strict_fp
 
 
 def test_a_maximum_that_drops_nan_is_caught():
@@ -179,7 +243,7 @@ def test_a_leak_is_caught():
             llvm.inline_asm has_side_effects "", "r" %word : (i64) -> ()""",
         )
 
-    assert faults(cases_where(has_dense_vector, 1), leak) == ["leak: 3 blocks after 3 calls"]
+    assert faults(cases_where(has_dense_vector, 1), leak) == ["leak: 4 blocks after 4 calls"]
 
 
 def test_an_added_copy_of_a_tensor_is_caught():
@@ -195,9 +259,9 @@ def test_an_added_copy_of_a_tensor_is_caught():
 
 def test_invalid_output_is_pinned_on_its_own_case():
     outcomes = check(
-        [make_case(1, n) for n in range(3)],
+        [make_case(1, n) for n in ONE_OP[:3]],
         lambda case: at_the_end(
-            case.reference_text(), "%bad = arith.negf %no" * (case.number == 1)
+            case.reference_text(), "%bad = arith.negf %no" * (case.number == 2)
         ),
     )
     assert [bool(outcome.fault) for outcome in outcomes] == [False, True, False]
@@ -231,3 +295,13 @@ def test_a_long_run_saves_each_failing_program(monkeypatch, tmp_path, capsys):
     assert command.main(["--seed", "1", "--only", "4", "--failures", str(tmp_path)]) == 1
     assert (tmp_path / "1-4.mlir").read_text().startswith("// unreadable input")
     assert f"{tmp_path / '1-4.mlir'}: unreadable input" in capsys.readouterr().out
+
+
+def test_a_long_run_fails_if_the_passes_do_nothing(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(pipeline, "apply_pass", lambda name, module: None)
+    monkeypatch.setattr(Case, "annotated_text", Case.reference_text)
+    cases = cases_where(lambda case: case.program.family == "transpose", 4)
+    numbers = [str(case.number) for case in cases]
+    assert command.main(["--seed", "1", "--only", *numbers, "--failures", str(tmp_path)]) == 1
+    assert "transpose: 0 of 4 programs were tiled" in capsys.readouterr().out
+    assert not any(tmp_path.iterdir())

@@ -54,7 +54,7 @@ def test_kernels_under_qemu(instruction_set, kernel):
 @pytest.mark.parametrize("instruction_set", EMULATED)
 def test_random_programs_under_qemu(instruction_set):
     """The reference is emulated too, since math libraries differ in their last bits."""
-    cases = [make_case(EMULATED.index(instruction_set), number) for number in range(1000, 1008)]
+    cases = [make_case(EMULATED.index(instruction_set), number) for number in range(1000, 1016, 2)]
     attributes = spec(INSTRUCTION_SETS[instruction_set][0])
     strict = ", dlti_target.options = #dlti_target.options<strict_fp = true>"
     annotated = "".join(

@@ -1,44 +1,68 @@
 """The seeded quick run. `python -m tests.differential` makes long ones."""
 
 from collections import Counter
+from itertools import count, islice
 
 import pytest
 
-from tests.differential.cases import make_case
+from tests.differential import programs
+from tests.differential.cases import PIPELINES, family_of, make_case
+from tests.differential.floors import FLOORS, shortfalls
+from tests.differential.graphs import program as graphs
 from tests.differential.harness import check
-from tests.differential.programs import FAMILIES
 
-SEED, BATCHES, BATCH = 0, 8, 25
+pytestmark = pytest.mark.needs("mlir", "openmp")
+
+SEED = 0
+# With fewer than seven programs, a family could meet its floors without being transformed.
+SIZES = {
+    **{family: max(7, weight * 3 // 4) for family, weight in programs.FAMILIES.items()},
+    **dict.fromkeys(graphs.FAMILIES, 7),
+}
+GROUPS = [list(SIZES)[start::9] for start in range(9)]
 
 
-@pytest.mark.needs("mlir", "openmp")
-@pytest.mark.parametrize("batch", range(BATCHES))
-def test_transformed_programs_behave_as_the_originals(batch):
-    outcomes = check([make_case(SEED, batch * BATCH + n) for n in range(BATCH)])
-    faults = [
+def cases_of(family):
+    numbers = (number for number in count() if family_of(SEED, number) == family)
+    return [make_case(SEED, number) for number in islice(numbers, SIZES[family])]
+
+
+@pytest.mark.parametrize("families", GROUPS, ids="-".join)
+def test_transformed_programs_behave_as_the_originals(families):
+    outcomes = check([case for family in families for case in cases_of(family)])
+    problems = [
         f"python -m tests.differential --seed {SEED} --only {o.case.number}: {o.fault}"
         for o in outcomes
         if o.fault
     ]
-    assert not faults, "\n".join(faults)
-    effects = Counter(effect for outcome in outcomes for effect in outcome.effects())
-    assert effects["tiled"] >= BATCH // 3
-    assert effects["vectorized"] >= BATCH // 5
+    for family in families:
+        members = [outcome for outcome in outcomes if outcome.case.program.family == family]
+        counts = Counter(key for outcome in members for key in ["programs", *outcome.effects()])
+        problems += shortfalls(family, counts)
+    assert not problems, "\n".join(problems)
 
 
-@pytest.mark.needs("mlir")
+def test_a_family_that_is_never_transformed_misses_a_floor():
+    unnoticed = [name for name in SIZES if not shortfalls(name, Counter(programs=SIZES[name]))]
+    assert unnoticed == ["side_effect"]
+    assert FLOORS.keys() == SIZES.keys()
+
+
 def test_the_quick_run_covers_every_kind_of_program():
-    cases = [make_case(SEED, number) for number in range(BATCHES * BATCH)]
-    assert {case.program.family for case in cases} == {family.__name__ for family in FAMILIES}
+    cases = [case for family in SIZES for case in cases_of(family)]
+    assert {case.passes for case in cases} == set(PIPELINES)
     text = "".join(case.annotated_text() for case in cases)
     signs = (
         "tensor<? memref<? strided< %shared floordiv mod linalg.index memref.store scf.for bf16 "
-        "dlti_target.scope dlti_target.gpu strict_fp num_threads max_isa dot_products"
+        "dlti_target.scope dlti_target.gpu strict_fp num_threads max_isa dot_products "
+        "scf.if scf.while func.call cf.assert dense_resource writable tensor.pad tensor.concat "
+        "tensor.insert_slice tensor.collapse_shape tensor.expand_shape tensor.generate tensor.dim "
+        "tensor.from_elements tensor.cast linalg.conv_2d"
     )
     assert [sign for sign in signs.split() if sign not in text] == []
 
 
-@pytest.mark.needs("mlir")
-def test_a_seed_and_a_number_make_the_same_case_again():
-    assert make_case(3, 7).annotated_text() == make_case(3, 7).annotated_text()
-    assert make_case(3, 7).annotated_text() != make_case(4, 7).annotated_text()
+@pytest.mark.parametrize("number", [6, 7])
+def test_a_seed_and_a_number_make_the_same_case_again(number):
+    assert make_case(3, number).annotated_text() == make_case(3, number).annotated_text()
+    assert make_case(3, number).annotated_text() != make_case(4, number).annotated_text()

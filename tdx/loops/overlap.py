@@ -120,6 +120,8 @@ def _sources(value: SSAValue) -> list[SSAValue] | None:
         return _sources(loop.res[value.index - 1]) if isinstance(loop, scf.ForOp) else None
     assert isinstance(value, OpResult)
     op = value.op
+    if _is_never_written(op):
+        return None
     if isinstance(op, _VIEWS):
         return [op.operands[0]]
     if isinstance(op, arith.SelectOp):
@@ -139,7 +141,19 @@ def _root(value: SSAValue) -> _Root:
         return value if is_entry else None
     if isinstance(value.owner, memref.GetGlobalOp):
         return value.owner.name_.string_value()
-    return value if isinstance(value.owner, _FRESH) else None
+    return value if isinstance(value.owner, _FRESH) or _is_never_written(value.owner) else None
+
+
+def _is_never_written(op: Operation | Block) -> bool:
+    """Whether `op` gives the buffer of a tensor that is only read, which no output can share."""
+    if not isinstance(op, bufferization.ToBufferOp):
+        return False
+    views = (use.operation for use in op.tensor.uses)
+    return not isinstance(op.tensor.owner, bufferization.ToTensorOp) and all(
+        "read_only" in view.properties
+        for view in views
+        if isinstance(view, bufferization.ToBufferOp)
+    )
 
 
 def _overlaps_itself(value: SSAValue) -> bool:

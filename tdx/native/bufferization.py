@@ -32,7 +32,7 @@ def bufferize(generic_text: str) -> str:
     """The module on buffers, ready for `tdx.native.deallocation`."""
     # Deallocation refuses a module that frees buffers itself, unless it marks them as its own.
     for function in reversed(list(defined_functions(generic_text))):
-        if '"memref.dealloc"' in function.body or not _returns_memref(function):
+        if re.search(r'"memref\.dealloc"\([^)]*\) :', function.body):
             start, end = function.body_span
             body = _ALLOC_OR_DEALLOC.sub(r"\1 {bufferization.manual_deallocation} :", function.body)
             generic_text = generic_text[:start] + body + generic_text[end:]

@@ -4,11 +4,16 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
+from tdx.dialects.dlti_target.annotations import TILED
+from tdx.graph.bufferization import bufferize
+from tdx.graph.control_flow import is_convertible
+from tdx.graph.size_checks import check_sizes
+from tdx.loops.legality import check_described
 from tdx.loops.refusal import Refusal
-from tdx.scopes import ResolvedTarget, record_default_target, walk_with_targets
+from tdx.scopes import ResolvedTarget, record_default_target, target_of, walk_with_targets
 from tdx.scopes.holders import blaming
 from tdx.xdsl_gaps.generic_syntax import keep_generics_parsable
 from tdx.xdsl_gaps.linalg_ops import as_generic, is_structured, prints_faithfully
@@ -25,7 +30,7 @@ def structured_ops(root: Operation) -> Iterator[tuple[Operation, ResolvedTarget]
 
 @contextmanager
 def generic_form(op: Operation) -> Generator[linalg.GenericOp]:
-    """`op` as a generic, which is dropped afterwards unless `op` was replaced.
+    """`op` as a generic, which is dropped afterwards unless it was put in the IR.
 
     An error raised meanwhile names `op`.
     """
@@ -39,18 +44,57 @@ def generic_form(op: Operation) -> Generator[linalg.GenericOp]:
                 generic.erase()
 
 
+def described_ops() -> Callable[[Operation], bool]:
+    """A test of whether an op's target gives the passes anything to go by."""
+    known: dict[Block | None, bool] = {}
+
+    def is_described(op: Operation) -> bool:
+        if op.parent not in known:
+            try:
+                check_described(target_of(op).hardware)
+                known[op.parent] = True
+            except Refusal:
+                known[op.parent] = False
+        return known[op.parent]
+
+    return is_described
+
+
+def ops_on_buffers(root: Operation) -> list[tuple[Operation, ResolvedTarget]]:
+    """`structured_ops`, once the function around any that is on tensors has moved to buffers."""
+    found = list(structured_ops(root))
+    if not any(op.results for op, _ in found):
+        return found
+    is_rebuilt = is_structured(root) or is_convertible(root)
+    replacements = bufferize(root, described_ops())
+    if not is_rebuilt:
+        return list(structured_ops(root))
+    return [
+        (replacements.get(op, op), target)
+        for op, target in found
+        if op.parent or op in replacements
+    ]
+
+
 def rewrite_each(
     root: Operation, rewrite: Callable[[Operation, linalg.GenericOp, ResolvedTarget], object]
 ) -> None:
     """Call `rewrite` with each op, its generic form and its target. It may raise `Refusal`."""
-    found = list(structured_ops(root))
+    top = root.get_toplevel_object()
+    found = ops_on_buffers(root)
     for op, target in found:
         with generic_form(op) as generic:
+            previous = op.prev_op
+            if TILED not in op.attributes:
+                check_sizes(op)
             try:
                 rewrite(op, generic, target)
             except Refusal:
+                while (check := op.prev_op) is not previous and check is not None:
+                    Rewriter.erase_op(check)
                 if not prints_faithfully(op):
                     Rewriter.replace_op(op, generic)
-    keep_generics_parsable(root)
+    assert isinstance(top, Operation)
+    keep_generics_parsable(top)
     if any(target.is_default for _, target in found):
-        record_default_target(root)
+        record_default_target(root if root.parent else top)

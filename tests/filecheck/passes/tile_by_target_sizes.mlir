@@ -16,12 +16,13 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {avx2 = {
     func.return
   }
 
-  // On tensors, the loops carry the output.
+  // Tensors move to buffers first. An init that nothing else reads is updated in place.
   // CHECK-LABEL: func.func @tensors
-  // CHECK: %[[RESULT:.*]] = scf.for %[[I:.*]] = {{.*}} iter_args(%[[C:.*]] = %c)
-  // CHECK: %[[OLD:.*]] = tensor.extract_slice %[[C]][%[[I]], 0] [4, 8]
-  // CHECK: %[[NEW:.*]] = linalg.generic {{.*}} outs(%[[OLD]] :
-  // CHECK: tensor.insert_slice %[[NEW]] into %[[C]][%[[I]], 0] [4, 8]
+  // CHECK: %[[BUFFER:.*]] = bufferization.to_buffer %c :
+  // CHECK: scf.for %[[I:.*]] =
+  // CHECK: %[[TILE:.*]] = memref.subview %[[BUFFER]][%[[I]], 0] [4, 8]
+  // CHECK: linalg.generic {{.*}} outs(%[[TILE]] :
+  // CHECK: %[[RESULT:.*]] = bufferization.materialize_in_destination %{{.*}} in %c
   // CHECK: func.return %[[RESULT]]
   func.func @tensors(%a: tensor<12x16xf32>, %b: tensor<16x8xf32>, %c: tensor<12x8xf32>) -> tensor<12x8xf32> {
     %r = linalg.matmul ins(%a, %b : tensor<12x16xf32>, tensor<16x8xf32>) outs(%c : tensor<12x8xf32>) -> tensor<12x8xf32>

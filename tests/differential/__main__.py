@@ -13,7 +13,7 @@ from tests.differential.cases import make_case
 from tests.differential.floors import shortfalls
 from tests.differential.harness import EFFECTS, check
 
-BATCH = 20
+BATCH = 50
 
 
 def parse_arguments(argv):

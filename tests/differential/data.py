@@ -12,6 +12,8 @@ from tests.differential.bodies import SMALL, is_float
 # Each program runs on all of these. "negative" shows a reduction that starts from a wrong zero.
 FLAVOURS = ("plain", "special", "negative")
 _NO_ACCESS = 0
+_LIBC = ctypes.CDLL(None)
+_NOISE = np.random.default_rng(0).integers(0, 256, 4099, np.uint8)
 
 
 def _integers(rng, count, dtype, domain, flavour):
@@ -64,13 +66,13 @@ class Guarded:
         reach = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
         used = reach + dtype.itemsize if all(shape) else 0
         room = (used // page + 1) * page
-        whole = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+        whole = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
         for guard in (0, page + room):
             address = ctypes.c_void_p(whole.ctypes.data + guard)
-            if ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), _NO_ACCESS):
+            if _LIBC.mprotect(address, ctypes.c_size_t(page), _NO_ACCESS):
                 raise OSError("mprotect failed")
         self._bytes = whole[page : page + room]
-        self._bytes[:] = np.frombuffer(np.random.default_rng(0).bytes(room), np.uint8)
+        self._bytes[:] = np.resize(_NOISE, room)
         start = page + (room - used if at_end else 0)
         self.array = np.ndarray(shape, dtype, whole, start, strides)
         self.array[...] = np.zeros((), dtype)

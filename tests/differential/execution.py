@@ -4,6 +4,7 @@ import faulthandler
 import multiprocessing
 import os
 import signal
+from contextlib import suppress
 
 import numpy as np
 
@@ -82,27 +83,50 @@ def compare(case, reference, candidate, announce=lambda stage: None):
     return None
 
 
-def _child(case, reference, candidate, pipe):
-    faulthandler.disable()
-    signal.alarm(TIME_LIMIT_SECONDS)
-    os.environ["OMP_WAIT_POLICY"] = "passive"
+def _fault(case, reference, candidate, announce):
     original = reference and reference[case.name].call_in_place
-    fault = compare(case, original, candidate[case.name].call_in_place, pipe.send)
-    if fault is None and (blocks := live_blocks(candidate)):
-        fault = f"leak: {blocks} blocks after {len(FLAVOURS) + 1} calls"
-    pipe.send(fault)
+    before = live_blocks(candidate)
+    fault = compare(case, original, candidate[case.name].call_in_place, announce)
+    if fault is None and (blocks := live_blocks(candidate) - before):
+        return f"leak: {blocks} blocks after {len(FLAVOURS) + 1} calls"
+    return fault
 
 
-def run_isolated(case, reference, candidate):
-    """Like `compare`, on two libraries, in a child process that is free to crash."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_child, args=(case, reference, candidate, sender))
-    child.start()
-    child.join()
-    last = "generator: the harness"
-    while receiver.poll():
-        last = receiver.recv()
-    if child.exitcode < 0:
-        return f"{last} died of {signal.Signals(-child.exitcode).name}"
-    return f"{last} raised an exception" if child.exitcode else last
+def _child(runs, pipe):
+    faulthandler.disable()
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    for run in runs:
+        signal.alarm(TIME_LIMIT_SECONDS)
+        pipe.send(("stage", "generator: the harness"))
+        fault = _fault(*run, lambda stage: pipe.send(("stage", stage)))
+        pipe.send(("done", fault))
+        if fault:  # It may have damaged this process.
+            return
+
+
+def run_isolated(runs):
+    """The fault, or None, of each case with its reference and candidate libraries.
+
+    They run in a child process that is free to crash. Forking takes longer than most cases do, so
+    one child goes on until the first fault.
+    """
+    context, faults = multiprocessing.get_context("fork"), []
+    while len(faults) < len(runs):
+        receiver, sender = context.Pipe(duplex=False)
+        child = context.Process(target=_child, args=(runs[len(faults) :], sender))
+        child.start()
+        sender.close()
+        stage = None
+        with receiver, suppress(EOFError):
+            while True:
+                kind, text = receiver.recv()
+                if kind == "done":
+                    faults.append(text)
+                else:
+                    stage = text
+        child.join()
+        if child.exitcode < 0:
+            faults.append(f"{stage} died of {signal.Signals(-child.exitcode).name}")
+        elif child.exitcode:
+            faults.append(f"{stage} raised an exception")
+    return faults

@@ -99,6 +99,7 @@ def check(cases, transform=pipeline.transform):
             outcome.output = transform(outcome.case)
         except pipeline.Fault as fault:
             outcome.fault = str(fault)
+    compiled = []
     for threaded in (False, True):
         group = [outcome for outcome in _sound(outcomes) if (outcome.case.threads > 1) == threaded]
         compile_output = partial(
@@ -108,7 +109,9 @@ def check(cases, transform=pipeline.transform):
             auto_vectorize=False,
             clang_arguments=CHECKED_HEAP,
         )
-        for outcome, library in _together(group, _output, compile_output, "rejected by upstream"):
-            outcome.fault = run_isolated(outcome.case, references.get(outcome.case.name), library)
+        compiled += _together(group, _output, compile_output, "rejected by upstream")
+    runs = [(o.case, references.get(o.case.name), library) for o, library in compiled]
+    for (outcome, _), fault in zip(compiled, run_isolated(runs), strict=True):
+        outcome.fault = fault
     _check_copies([outcome for outcome in _sound(outcomes) if outcome.case.program.on_tensors])
     return outcomes

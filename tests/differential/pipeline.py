@@ -73,7 +73,8 @@ def transform(case):
     )
     for name in case.passes:
         _attempt(f"{name} failed", apply_pass, name, module)
-    if case.passes:
+    # Parsing is the slowest step, and what it finds is common to many cases, so it takes a sample.
+    if case.number % 3 == 0:
         again = _attempt("unreadable output", _reread, write_module(module))
         once = _generic_text(again)
         _attempt(f"{case.passes[-1]} failed on its own output", apply_pass, case.passes[-1], again)
@@ -81,7 +82,7 @@ def transform(case):
             raise Fault(f"not idempotent: a second {case.passes[-1]} changes the output")
     _attempt("lower-target failed", apply_pass, "lower-target", module)
     text = write_module(module)
-    # Parsing is the slowest step, and but for scopes lower-target changes only attributes.
-    if case.outer_target or case.number % 10 == 0:
+    # But for scopes, lower-target changes only attributes.
+    if case.number % (3 if case.outer_target else 15) == 1:
         _attempt("unreadable output of lower-target", _reread, text)
     return text

@@ -53,7 +53,7 @@ def opt(text, *arguments):
         (
             "",
             "lower-target{cpu=k8}",
-            ['stdin:1:1: error: unknown option "cpu"; this pass has no options'],
+            ['lower-target: error: unknown option "cpu"; this pass has no options'],
         ),
     ],
     ids=["description", "annotation", "located", "option"],

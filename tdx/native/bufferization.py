@@ -8,7 +8,7 @@ from tdx.native.generic_form import FunctionText, defined_functions, to_generic_
 
 BUFFERIZE = (
     "--convert-elementwise-to-linalg",
-    "--one-shot-bufferize=bufferize-function-boundaries "
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops "
     "function-boundary-type-conversion=identity-layout-map",
     "--canonicalize",
     "--cse",

@@ -43,8 +43,11 @@ def dense_argument(name, kind, element, shape, dynamic=()):
     return Argument(name, type_, element, shape, dense_strides(shape))
 
 
-def strided_argument(rng, name, element, shape, dynamic):
-    """A memref with padded rows, gaps between elements, or its axes in another order."""
+def strided_argument(rng, name, element, shape, dynamic, is_written):
+    """A memref with padded rows, gaps between elements, or its axes in another order.
+
+    An axis may run backwards or, if the memref is only read, repeat one element.
+    """
     order = list(range(len(shape)))
     if rng.random() < 0.2:
         rng.shuffle(order)
@@ -53,6 +56,13 @@ def strided_argument(rng, name, element, shape, dynamic):
         strides[axis] = step
         step = step * max(shape[axis], 1) + rng.choice([0, 1, 5])
     offset = rng.choice([0, 1, 7])
+    if shape and rng.random() < 0.3:
+        axis = rng.choice([len(shape) - 1, rng.randrange(len(shape))])
+        if is_written or rng.random() < 0.5:
+            offset += strides[axis] * max(shape[axis] - 1, 0)
+            strides[axis] *= -1
+        else:
+            strides[axis] = 0
     known = rng.choice(["all", "all", "unit", "none"])
     shown = [s if known == "all" or (known == "unit" and s == 1) else "?" for s in strides]
     layout = strided(shown, offset if known == "all" else "?")

@@ -63,8 +63,9 @@ class Guarded:
     def __init__(self, argument, values, at_end):
         dtype, shape, page = values.dtype, argument.shape, mmap.PAGESIZE
         strides = [stride * dtype.itemsize for stride in argument.strides]
-        reach = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-        used = reach + dtype.itemsize if all(shape) else 0
+        reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+        used = sum(map(abs, reaches)) + dtype.itemsize if all(shape) else 0
+        before = -sum(reach for reach in reaches if reach < 0) if used else 0
         room = (used // page + 1) * page
         whole = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
         for guard in (0, page + room):
@@ -73,7 +74,7 @@ class Guarded:
                 raise OSError("mprotect failed")
         self._bytes = whole[page : page + room]
         self._bytes[:] = np.resize(_NOISE, room)
-        start = page + (room - used if at_end else 0)
+        start = page + (room - used if at_end else 0) + before
         self.array = np.ndarray(shape, dtype, whole, start, strides)
         self.array[...] = np.zeros((), dtype)
         self._surroundings = self._bytes.copy()

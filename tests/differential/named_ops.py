@@ -1,4 +1,4 @@
-"""Every named structured op that xDSL has, as a random `Nest`.
+"""Named structured ops of each kind, as a random `Nest`.
 
 `$operands` stands for `ins(...) outs(...)`, and `$results` for the arrow and the result types.
 """
@@ -22,6 +22,20 @@ _CONVOLUTIONS = {
     "conv_2d_ngchw_gfchw": ("ngcHW", "gfcrs", "ngfhw"),
     "conv_2d_nhwgc_gfhwc": ("nHWgc", "gfrsc", "nhwgf"),
     "pooling_nchw_max": ("nfHW", "rs", "nfhw"),
+    "pooling_nhwc_max": ("nHWf", "rs", "nhwf"),
+    "pooling_nchw_sum": ("nfHW", "rs", "nfhw"),
+    "depthwise_conv_2d_nchw_chw": ("nfHW", "frs", "nfhw"),
+    "depthwise_conv_2d_nhwc_hwc": ("nHWf", "rsf", "nhwf"),
+}
+# The loops are batch, rows, columns and depth; capitals are those within a tile.
+_PRODUCTS = {
+    "matmul": ("mk", "kn", "mn"),
+    "batch_matmul": ("bmk", "bkn", "bmn"),
+    "batch_reduce_matmul": ("bmk", "bkn", "mn"),
+    "matvec": ("mk", "k", "m"),
+    "vecmat": ("k", "kn", "n"),
+    "dot": ("k", "k", ""),
+    "mmt4d": ("mkMK", "nkNK", "mnMN"),
 }
 _ELEMENTWISE = {"add": 2, "sub": 2, "mul": 2, "max": 2, "min": 2, "exp": 1, "log": 1, "sqrt": 1}
 
@@ -78,14 +92,20 @@ def named_reduce(rng):
 
 
 def named_matmul(rng):
-    name, (narrow, wide) = "matmul", element_pair(rng)
-    inputs = [Operand(narrow, plain(0, 2)), Operand(narrow, plain(2, 1))]
-    if not is_float(wide) and rng.random() < 0.4:
-        name = "quantized_matmul"
+    name, (narrow, wide) = rng.choice(["matmul"] * 5 + list(_PRODUCTS)), element_pair(rng)
+    layouts = _PRODUCTS[name]
+    loop = {letter: n for n, letter in enumerate(dict.fromkeys(layouts[2] + layouts[0]))}
+    *inputs, output = (
+        Operand(element, plain(*map(loop.get, layout)))
+        for element, layout in zip((narrow, narrow, wide), layouts, strict=True)
+    )
+    if name in ("matmul", "batch_matmul") and not is_float(wide) and rng.random() < 0.4:
+        name = f"quantized_{name}"
         inputs += [Operand("i32", None), Operand("i32", None)]
     body, text = _implied_body(rng, sum_of(wide), wide), f"linalg.{name} $operands $results"
-    output = Operand(wide, plain(0, 1))
-    return Nest(3, {2}, inputs, [output], body, text, LARGE, long_loops={0, 1, 2})
+    reductions = set(range(len(layouts[2]), len(loop)))
+    short, long = ({loop[each] for each in letters if each in loop} for letters in ("b", "mnk"))
+    return Nest(len(loop), reductions, inputs, [output], body, text, LARGE, short, long)
 
 
 def named_convolution(rng):
@@ -97,8 +117,6 @@ def named_convolution(rng):
     axes["H"] = window(loop["h"], loop["r"], strides[0], dilations[0])
     axes["W"] = window(loop["w"], loop["s"], strides[1], dilations[1])
     narrow, wide = element_pair(rng)
-    if is_float(wide):  # xDSL parses no convolution that widens to a float.
-        narrow = wide
     *inputs, output = (
         Operand(element, [axes[letter] for letter in layout])
         for element, layout in zip((narrow, narrow, wide), layouts, strict=True)
@@ -107,7 +125,7 @@ def named_convolution(rng):
         f"{key} = dense<{values}> : tensor<2xi64>"
         for key, values in (("dilations", dilations), ("strides", strides))
     )
-    body = _implied_body(rng, "maximumf" if "pooling" in name else sum_of(wide), wide)
+    body = _implied_body(rng, "maximumf" if "max" in name else sum_of(wide), wide)
 
     def loops(letters):
         return {loop[letter] for letter in letters if letter in loop}

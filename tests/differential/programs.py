@@ -139,7 +139,8 @@ class Program:
         if shape and not dynamic and all(shape) and rng.random() < 0.1:
             return self._slice(name, element, shape)
         if not self.on_tensors and rng.random() < 0.2:
-            argument = strided_argument(rng, name, element, shape, dynamic)
+            is_written = any(operand is output for output in self._nest.outputs)
+            argument = strided_argument(rng, name, element, shape, dynamic, is_written)
         else:
             argument = dense_argument(name, self._kind, element, shape, dynamic)
         self.arguments.append(argument)

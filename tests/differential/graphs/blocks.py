@@ -125,6 +125,7 @@ class Block:
     """`tensors` are those that an op here may read, the newest last.
 
     `inits` are empty and filled tensors, for ops to share, and `counters` are induction variables.
+    `made` are the results of this block's own ops, of which the `wanted` are sure to be returned.
     """
 
     def __init__(self, function, parent=None):
@@ -133,7 +134,7 @@ class Block:
         self.tensors = list(parent.tensors) if parent else []
         self.inits = dict(parent.inits) if parent else {}
         self.counters = list(parent.counters) if parent else []
-        self.made = []
+        self.made, self.wanted = [], []
         self._lines, self._steps = [], []
 
     def nested(self):

@@ -14,13 +14,16 @@ def _successor(block, tensor, others=()):
     swapped = [each for each in fitting if each in others and each is not tensor]
     if swapped and rng.random() < 0.5:
         return rng.choice(swapped)
-    if new and rng.random() < 0.7:
+    if new and rng.random() < 0.6:
         return new[-1]
     choice = rng.random()
-    if choice < 0.25:
+    if choice < 0.2:
         return rng.choice(fitting)
-    if choice < 0.45 and tensor.shape:
+    if choice < 0.4 and tensor.shape:
         return tensor_ops.update_slice(block, tensor)
+    if choice < 0.7:  # An init from outside must be the same in each iteration.
+        outer = block.function.parameter(tensor.element, tensor.shape)
+        return linalg_ops.accumulate(block, tensor, outer)
     return linalg_ops.elementwise(block, tensor, tensor if rng.random() < 0.6 else None)
 
 
@@ -82,7 +85,7 @@ def _trip_count(block):
     """Up to three iterations, and sometimes none."""
     if block.rng.random() < 0.3:
         return block.function.parameter("index", below=4)
-    return block.number(block.rng.choice([0, 1, 2, 2, 3, 3, 3]))
+    return block.number(block.rng.choice([0, 1, *[2, 3] * 4]))
 
 
 def _loop_body(block, populate, inits):
@@ -158,8 +161,10 @@ def while_loop(block, populate):
 def choose_results(block, most):
     """Mostly the newest tensors; but older ones live on, and one may be returned twice."""
     rng = block.rng
-    results = [block.made[-1], *(t for t in block.made[-2::-1] if rng.random() < 0.6)][:most]
-    results += rng.choices(block.tensors, k=rng.choice([0, 1, 1, 2]))
+    chance = rng.choice([0, 0.3, 0.8])
+    older = [tensor for tensor in block.made[-2::-1] if rng.random() < chance]
+    results = list(dict.fromkeys([block.made[-1], *block.wanted, *older]))[:most]
+    results += rng.choices(block.tensors, k=rng.choice([0, 0, 1, 2]))
     return rng.sample(results, len(results))
 
 

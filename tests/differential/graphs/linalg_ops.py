@@ -61,9 +61,16 @@ def elementwise(block, source=None, init=None):
     for _ in range(rng.choice([0, 1, 1, 2])):
         kept = rng.sample(loops, rng.randint(0, len(loops))) if rng.random() < 0.5 else loops
         inputs.append(Operand(source.element, plain(*kept)))
-    parts = [("argument", n) for n in range(len(inputs) + (rng.random() < 0.25))]
+    reads_init = rng.random() < (0.6 if init else 0.2)
+    parts = [("argument", n) for n in range(len(inputs) + reads_init)]
     output = Output(same, _random_tree(block, parts, source.element, len(loops)))
     return _add(block, Structured(source.shape, inputs, [output]), [source], inits)
+
+
+def accumulate(block, source, init):
+    same = _identity(source)
+    op = Structured(source.shape, [same], [Output(same, ("add", FIRST, SECOND))])
+    return _add(block, op, [source], [init])
 
 
 def conversion(block, source=None):
@@ -187,7 +194,16 @@ def several_outputs(block):
             operand = same if rng.random() < 0.8 else Operand(source.element, same.axes[::-1])
             tree = _random_tree(block, parts, source.element, len(source.shape))
             outputs.append(Output(operand, tree))
-    return _add(block, Structured(source.shape, [same], outputs), [source])
+    op = Structured(source.shape, [same], outputs)
+    first, second = (output.operand.shape(source.shape) for output in outputs[:2])
+    inits = []
+    if first == second and rng.random() < 0.6:
+        is_read = op.needs_contents(1) or op.needs_contents(2)
+        inits = [block.init(source.element, first, is_read, [source])] * 2
+    results = op.apply(block, [source], inits)
+    block.keep(*results)
+    block.wanted += [result for result in results if rng.random() < 0.7]
+    return results[0]
 
 
 def lookup(block):

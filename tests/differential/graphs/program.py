@@ -39,11 +39,12 @@ def _has_regions(kind):
 def _add(block, kinds):
     kind = block.rng.choice(kinds)
     if not _has_regions(kind):
-        kind(block)
-    elif block.depth >= _DEEPEST:
-        _add(block, _COMMON)
-    else:
-        kind(block, lambda inner: _add(inner, kinds if block.rng.random() < 0.25 else _any(block)))
+        return kind(block)
+    if block.depth >= _DEEPEST:
+        return _add(block, _COMMON)
+    return kind(
+        block, lambda inner: _add(inner, kinds if inner.rng.random() < 0.25 else _any(inner))
+    )
 
 
 def _any(block):
@@ -55,8 +56,9 @@ def _random_function(rng, family):
     own = [FAMILIES[family]] * rng.choice([1, 2])
     others = [_COMMON, _any(function.body)][: rng.choice([1, 2, 2])]
     for kinds in rng.sample(own + others, len(own + others)):
-        _add(function.body, kinds)
-    function.results = flow.choose_results(function.body, 4)
+        result = _add(function.body, kinds)
+        function.body.wanted += [result] * (kinds in own and rng.random() < 0.7)
+    function.results = flow.choose_results(function.body, 5)
     if rng.random() < 0.15:
         function.results.append(function.body.scalar(function.module.element))
     return function

@@ -46,7 +46,8 @@ class Structured:
             for number, output in enumerate(self.outputs, len(self.inputs))
         ]
 
-    def _needs_contents(self, number):
+    def needs_contents(self, number):
+        """Whether the results depend on what the output that is operand `number` holds."""
         axes = self.operands[number].axes
         is_covered = all(axis.is_plain for axis in axes) and len(set(axes)) == len(axes)
         leaves = [leaf for tree in self._trees() for leaf in expressions.leaves(tree)]
@@ -58,9 +59,9 @@ class Structured:
         for operand in self.inputs[len(chosen) :]:
             chosen.append(block.operand(operand.element, operand.shape(self.sizes)))
         chosen += inits
-        readable = list(chosen)
+        readable = list(chosen[: len(self.inputs)])
         for number, operand in list(enumerate(self.operands))[len(chosen) :]:
-            is_read = self._needs_contents(number)
+            is_read = self.needs_contents(number)
             others = readable if is_read else chosen
             chosen.append(block.init(operand.element, operand.shape(self.sizes), is_read, others))
             readable += chosen[-1:] * is_read

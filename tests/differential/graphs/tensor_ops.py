@@ -39,7 +39,7 @@ def _random_window(block, whole, like=None):
     rng, offsets, sizes, steps = block.rng, [], [], []
     for axis, length in enumerate(whole.shape):
         fitting = [size for size in block.module.sizes if size <= length]
-        size = like.sizes[axis] if like else rng.choice([1, length, (length + 1) // 2, *fitting])
+        size = like.sizes[axis] if like else rng.choice([1, *[(length + 1) // 2] * 2, *fitting])
         step = 2 if 2 * size <= length and rng.random() < 0.2 else 1
         room = length - (size - 1) * step
         is_dynamic = rng.random() < (0.6 if block.counters else 0.15)
@@ -95,17 +95,19 @@ def update_slice(block, whole=None):
     rng, whole = block.rng, whole or block.tensor(1, 2, 2, 3)
     window = _random_window(block, whole)
     part = _extract(block, whole, window)
-    if rng.random() < 0.5:
+    if rng.random() < 0.3:
         block.keep(part)
     is_matrix = len(part.shape) == 2 and part.shape[0] <= 64
     if is_matrix and part.element not in linalg_ops.SUMS and rng.random() < 0.5:
         left = block.operand(part.element, part.shape[:1] * 2)
         part = linalg_ops.matmul(block, left, part if rng.random() < 0.5 else None, part)
+    elif rng.random() < 0.6:
+        part = linalg_ops.elementwise(block, part, part)
     else:
         other = _extract(block, whole, _random_window(block, whole, window))
-        part = linalg_ops.elementwise(block, rng.choice([part, other]), part)
+        part = linalg_ops.elementwise(block, other, part)
     block.made.remove(part)
-    if rng.random() < 0.2:
+    if rng.random() < 0.35:
         window = _random_window(block, whole, window)
     return block.keep(_insert(block, part, whole, window))
 

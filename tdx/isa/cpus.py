@@ -1,16 +1,12 @@
-"""The 64-bit CPUs that LLVM 22 knows, and the features of each.
+"""The CPUs that LLVM 22 knows, and the features of each."""
 
-`llvm/` holds one table for each family, written by `python -m tests.unit.sources.llvm_tables`.
-"""
+import re
 
-import json
-from functools import cache
-from pathlib import Path
-
-from tdx.isa.features import family_of
+from tdx.isa.architectures import architecture_of, is_64_bit
+from tdx.isa.llvm_tables import llvm_table
 
 ARCHES = ("x86_64", "aarch64", "riscv64", "ppc64le", "s390x")
-"""One architecture of each family that has a table."""
+"""The architectures whose CPUs the catalog finds by name alone."""
 
 
 def llvm_cpus(arch: str) -> list[str]:
@@ -19,7 +15,7 @@ def llvm_cpus(arch: str) -> list[str]:
     >>> "z15" in llvm_cpus("s390x")
     True
     """
-    return list(_table(arch, "cpus"))
+    return [name for name in llvm_table(arch, "cpus") if is_llvm_cpu(arch, name)]
 
 
 def is_llvm_cpu(arch: str, name: str) -> bool:
@@ -27,8 +23,11 @@ def is_llvm_cpu(arch: str, name: str) -> bool:
 
     >>> is_llvm_cpu("x86_64", "znver5"), is_llvm_cpu("x86_64", "zen5")
     (True, False)
+    >>> is_llvm_cpu("i686", "pentium4"), is_llvm_cpu("x86_64", "pentium4")
+    (True, False)
     """
-    return name in _table(arch, "cpus")
+    bits = "64" if is_64_bit(arch) else "32"
+    return name in llvm_table(arch, "cpus") and llvm_table(arch, "only").get(name, bits) == bits
 
 
 def cpu_features(arch: str, name: str) -> list[str] | None:
@@ -37,8 +36,21 @@ def cpu_features(arch: str, name: str) -> list[str] | None:
     >>> cpu_features("ppc64le", "pwr8")
     ['altivec', 'power8-vector', 'vsx']
     """
-    features = _table(arch, "cpus").get(name, _table(arch, "levels").get(name))
+    if name == "generic" and is_llvm_cpu(arch, name):
+        return default_features(arch)
+    features = llvm_table(arch, "cpus" if is_llvm_cpu(arch, name) else "levels").get(name)
     return None if features is None else features.split()
+
+
+def default_features(arch: str) -> list[str]:
+    """The features that LLVM uses for a triple of `arch` when no CPU is named.
+
+    >>> default_features("x86_64"), default_features("riscv64")
+    (['sse', 'sse2'], [])
+    """
+    architecture = architecture_of(arch)
+    rows = architecture.defaults.items() if architecture else ()
+    return next((names for rule, names in rows if re.fullmatch(rule, arch)), "").split()
 
 
 def baseline_features(arch: str) -> list[str]:
@@ -47,12 +59,4 @@ def baseline_features(arch: str) -> list[str]:
     >>> baseline_features("aarch64")
     ['fp-armv8', 'neon']
     """
-    return cpu_features(arch, arch) or []
-
-
-@cache
-def _table(arch: str, part: str) -> dict[str, str]:
-    family = family_of(arch)
-    if family not in map(family_of, ARCHES) or not ("64" in arch or family == "s390"):
-        return {}
-    return json.loads((Path(__file__).parent / "llvm" / f"{family}.json").read_bytes())[part]
+    return cpu_features(arch, arch) or default_features(arch)

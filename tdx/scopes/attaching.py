@@ -39,7 +39,7 @@ def attach(module: ModuleOp, attachment: Attachment, functions: Sequence[str] = 
     #dlti_target.cpu<cores = 8, memory = {L1 = #dlti_target.memory<size = 49152>}>
     """
     holders = _functions(module, functions) if functions else [module]
-    before = {op: dict(op.attributes) for op in (module, *holders)}
+    before = {op: dict(op.attributes) for op in filter(is_holder, module.walk())}
     try:
         for op in holders:
             _annotate(op, attachment)
@@ -68,13 +68,15 @@ def _annotate(op: Operation, attachment: Attachment) -> None:
     options = _own_options(op)
     if attachment.options:
         options |= attachment.options.replacing(options)
-    if attachment.spec is None:
-        record_default_target(op)
-    else:
+    edits_spec = attachment.memory is not None or attachment.host is not None
+    if attachment.spec is not None:
         op.attributes[SPEC] = attachment.spec
     if attachment.device is not None:
         op.attributes[DEVICE] = StringAttr(attachment.device)
-    if attachment.memory is not None or attachment.host is not None:
+    # Where the module is about to get an edited copy, one on its functions would hide that.
+    if not edits_spec or op.parent is not None:
+        record_default_target(op)
+    if edits_spec:
         _edit_spec(op, attachment)
     # A `spec` of ours hides upstream's DLTI on the same op, and the options in that with it.
     if options and (attachment.options or SPEC in op.attributes):

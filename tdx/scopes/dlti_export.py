@@ -4,10 +4,19 @@ Upstream's query reads the nearest op that has DLTI, and nothing further out, so
 gets everything that is in force there.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import starmap
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
-from xdsl.dialects.dlti import DLTIEntryMap, TargetDeviceSpecAttr, TargetSystemSpecAttr
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.dialects.dlti import (
+    DataLayoutEntryAttr,
+    DLTIEntryMap,
+    MapAttr,
+    TargetDeviceSpecAttr,
+    TargetSystemSpecAttr,
+)
+from xdsl.dialects.llvm import TargetFeaturesAttr
 from xdsl.ir import Attribute, Operation
 
 from tdx.dialects.dlti_target import BaseTargetAttr, OptionsAttr, TargetAttr
@@ -22,9 +31,10 @@ from tdx.scopes.verification import runs_code, verify_targets
 from tdx.sources.dlti.device_keys import is_hardware_key, upstream_keys
 from tdx.sources.dlti.nested_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, write_exact
 from tdx.sources.dlti.system_spec import SYSTEM_SPEC, system_spec_name
+from tdx.xdsl_gaps.reader.dlti import LLVMTargetAttr
 
-_SORTS_FIRST = "#dlti.sys_spec"
-"""Upstream queries only the first DLTI attribute of an op, by name."""
+_QUERY_MAP = "#dlti.all"
+"""Upstream queries only the first DLTI attribute of an op, by name, and this name sorts first."""
 
 
 def convert_to_dlti(module: ModuleOp) -> None:
@@ -43,16 +53,58 @@ def convert_to_dlti(module: ModuleOp) -> None:
     systems = [
         (op, _system_spec(op, target))
         for op, target in walk_with_targets(module)
-        if _is_annotated(op)
+        if _is_annotated(op) or _implies_target(op, target)
     ]
     for op, system in systems:
         for name in (*ANNOTATIONS.values(), system_spec_name(op.attributes) or SYSTEM_SPEC):
             op.attributes.pop(name, None)
-        is_hidden = any(
-            name < SYSTEM_SPEC and (isinstance(value, DLTIEntryMap) or name.startswith("dlti."))
-            for name, value in op.attributes.items()
-        )
-        op.attributes[_SORTS_FIRST if is_hidden else SYSTEM_SPEC] = system
+        op.attributes[SYSTEM_SPEC] = system
+    if systems:
+        _merge_for_queries(module, {}, None)
+
+
+def _merge_for_queries(
+    op: Operation, outer_keys: Mapping[Attribute, Attribute], outer_system: Attribute | None
+) -> None:
+    """Where one DLTI attribute would hide another from a query, add a map with the keys of both."""
+    keys, system = dict(outer_keys), outer_system
+    own = {
+        n: entries
+        for n, v in op.attributes.items()
+        if n != _QUERY_MAP and (entries := _queryable(v))
+    }
+    if own:
+        system_name = system_spec_name(op.attributes)
+        system = op.attributes[system_name] if system_name else system
+        for name in sorted(own.keys() - {system_name}, reverse=True):
+            keys |= own[name]
+        merged = keys | _queryable(system)
+        op.attributes.pop(_QUERY_MAP, None)
+        if system is not None and merged.keys() != own[min(own)].keys():
+            op.attributes[_QUERY_MAP] = MapAttr(
+                ArrayAttr(starmap(DataLayoutEntryAttr, merged.items()))
+            )
+    for region in op.regions:
+        for inner in (inner for block in region.blocks for inner in block.ops if inner.regions):
+            _merge_for_queries(inner, keys, system)
+
+
+def _queryable(value: Attribute | None) -> dict[Attribute, Attribute]:
+    """The entries that upstream's query finds in `value`."""
+    if isinstance(value, DLTIEntryMap):
+        return {entry.key: entry.value for entry in value.entries}
+    if isinstance(value, LLVMTargetAttr):
+        found: dict[str, Attribute] = {"triple": value.triple, "chip": value.chip}
+        if value.features:
+            found["features"] = TargetFeaturesAttr(value.features)
+        return {StringAttr(key): each for key, each in found.items()}
+    return {}
+
+
+def _implies_target(op: Operation, target: ResolvedTarget) -> bool:
+    """Whether `op` names a target by `target_cpu` or the like, which no DLTI query would see."""
+    chosen = is_holder(op) and (target.in_force.device or target.in_force.spec)
+    return bool(chosen and chosen.op is op and chosen.is_implied)
 
 
 def _is_annotated(op: Operation) -> bool:
@@ -76,7 +128,8 @@ def _system_spec(op: Operation, target: ResolvedTarget) -> TargetSystemSpecAttr:
         facts = upstream_keys(hardware, choices)
         devices[name] = kept | {key: IntegerAttr(value, i64) for key, value in facts.items()}
     devices[DESCRIPTION_DEVICE] = write_exact(description)
-    if in_force.device and "max_isa" in options and target.options.max_isa is None:
+    is_narrowed = in_force.device or _implies_target(op, target)
+    if is_narrowed and "max_isa" in options and target.options.max_isa is None:
         del options["max_isa"]  # A cap for another device, which this description leaves out.
     if options:
         devices[OPTIONS_DEVICE] = write_exact(OptionsAttr(options))

@@ -1,4 +1,7 @@
-"""The ops that may carry annotations, how messages name them, and what each one says."""
+"""Holders: the ops that may carry annotations, which are modules, functions and scopes.
+
+This file says which ops those are, how messages name them, and what annotations each has.
+"""
 
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
@@ -13,9 +16,19 @@ from xdsl.traits import SymbolOpInterface, SymbolTable
 from tdx.dialects.dlti_target.annotations import ANNOTATIONS, MARKERS, PREFIX, check_annotation
 from tdx.dialects.dlti_target.ops import ScopeOp
 from tdx.dialects.dlti_target.options import OptionsAttr
-from tdx.dialects.dlti_target.values import show
+from tdx.dialects.dlti_target.values import mismatch, show
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import choices, shortened
+
+TARGET_CPU = "target_cpu"
+TARGET_FEATURES = "target_features"
+TARGET_TRIPLE = "llvm.target_triple"
+
+LLVM_KEYS = frozenset({TARGET_CPU, TARGET_FEATURES, TARGET_TRIPLE})
+"""LLVM's own attributes that say what machine a module or a function is for."""
+
+GPU_OPS = frozenset({"gpu.module", "gpu.launch"})
+"""The ops whose regions run on a GPU."""
 
 _KEYS = {name: key for key, name in ANNOTATIONS.items()}
 
@@ -31,7 +44,8 @@ def is_holder(op: Operation) -> bool:
     return bool(op.regions) and _can_hold(type(op))
 
 
-def _name_of(op: Operation) -> str:
+def name_of(op: Operation) -> str:
+    """The name of `op` as the IR has it, also where xDSL does not know the op."""
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
 
 
@@ -44,7 +58,7 @@ def label(op: Operation) -> str:
     outer = op.parent_op()
     while outer is not None and (isinstance(outer, ScopeOp) or not is_holder(outer)):
         outer = outer.parent_op()
-    kind = "scope" if isinstance(op, ScopeOp) else _name_of(op)
+    kind = "scope" if isinstance(op, ScopeOp) else name_of(op)
     return kind if outer is None else f"{kind} in {label(outer)}"
 
 
@@ -73,7 +87,7 @@ def blaming(op: Operation | None, key: str | None = None) -> Generator[None]:
 def check_names(op: Operation, attributes: Mapping[str, Attribute]) -> None:
     """Refuse any `dlti_target.*` among the discardable `attributes` that `op` may not have."""
     for name, value in attributes.items():
-        if not name.startswith(PREFIX) or MARKERS.get(name) == _name_of(op):
+        if not name.startswith(PREFIX) or MARKERS.get(name) == name_of(op):
             continue
         if name in MARKERS:
             problem = f"expected only on {MARKERS[name]}"
@@ -90,6 +104,20 @@ def check_names(op: Operation, attributes: Mapping[str, Attribute]) -> None:
         else:
             continue
         raise ScopeError(op, f"{shortened(name)}: {problem}")
+
+
+def triple_in(attributes: Mapping[str, Attribute]) -> str | None:
+    """The triple that an op's `llvm.target_triple`, or else its `llvm.target`, gives."""
+    if (triple := attributes.get(TARGET_TRIPLE)) is not None:
+        if not isinstance(triple, StringAttr):
+            raise mismatch((TARGET_TRIPLE,), "a triple in a string", triple)
+        if triple.data:
+            return triple.data
+    if (target := attributes.get("llvm.target")) is None:
+        return None
+    from tdx.sources.dlti.llvm_target import parsed_llvm_target
+
+    return parsed_llvm_target(target).triple.data or None
 
 
 def _may_be_dlti(name: str, value: Attribute) -> bool:

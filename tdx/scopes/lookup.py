@@ -5,8 +5,15 @@ from collections.abc import Iterator
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation
 
-from tdx.dialects.dlti_target.annotations import ANNOTATIONS, SPEC, check_annotation
-from tdx.scopes.holders import check_names, is_holder
+from tdx.dialects.dlti_target.annotations import (
+    ANNOTATIONS,
+    DEVICE,
+    OVERRIDE,
+    SPEC,
+    check_annotation,
+)
+from tdx.dialects.dlti_target.ops import ScopeOp
+from tdx.scopes.holders import GPU_OPS, LLVM_KEYS, check_names, is_holder, name_of
 from tdx.scopes.in_force import InForce
 from tdx.scopes.resolved import ResolvedTarget
 
@@ -19,7 +26,7 @@ def _enter(outer: ResolvedTarget, op: Operation) -> ResolvedTarget:
         return ResolvedTarget(outer, op)
     if not _NAMES.isdisjoint(op.attributes):
         check_names(op, op.attributes)
-    return outer
+    return ResolvedTarget(outer, op) if name_of(op) in GPU_OPS else outer
 
 
 def lazy_target_of(op: Operation | None) -> ResolvedTarget:
@@ -109,9 +116,33 @@ def record_default_target(module: Operation) -> None:
 
     A pass calls this once it has used a target that `is_default`. The output then says what it
     was made for, and later passes agree with it on any machine.
+
+    Where some functions have an LLVM target of their own, it goes on each of the others instead:
+    on the module it would also become the base to which their `target_features` are added.
     """
     target = lazy_target_of(module)
     if target.is_default:
         while (parent := module.parent_op()) is not None:
             module = parent
-        module.attributes[SPEC] = target.spec
+        _record(module, target.spec)
+
+
+def _names_llvm_target(op: Operation) -> bool:
+    return not LLVM_KEYS.isdisjoint(op.attributes.keys() | op.properties.keys())
+
+
+def _record(op: Operation, spec: Attribute) -> None:
+    if is_holder(op) and not lazy_target_of(op).is_default:
+        return
+    if not is_holder(op) and op.parent is not None:
+        return
+    # A `spec` further in would drop this op's device and override.
+    must_hold_it = DEVICE in op.attributes or OVERRIDE in op.attributes
+    if must_hold_it or not any(map(_names_llvm_target, filter(is_holder, op.walk()))):
+        op.attributes[SPEC] = spec
+        return
+    for region in op.regions:
+        for block in region.blocks:
+            for inner in block.ops:
+                if not isinstance(inner, ScopeOp) and any(r.blocks for r in inner.regions):
+                    _record(inner, spec)

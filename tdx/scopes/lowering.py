@@ -1,4 +1,4 @@
-"""Remove the dialect, and leave LLVM's own words for each function's CPU in its place."""
+"""Remove the dialect, and give each function LLVM's attributes for its CPU: its stamp."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -18,27 +18,47 @@ from xdsl.utils.hints import isa
 from tdx.dialects.dlti_target import ScopeOp
 from tdx.dialects.dlti_target.annotations import PREFIX
 from tdx.dialects.dlti_target.record import RecordAttr
+from tdx.isa.triples import arch_of_triple, same_family
 from tdx.scopes import ResolvedTarget, ScopeError, walk_with_targets
-from tdx.scopes.holders import is_holder
+from tdx.scopes.holders import TARGET_TRIPLE, is_holder
 from tdx.scopes.outlining import Outliner, captured_values, check_outlinable, is_constant
-from tdx.scopes.stamps import Stamp, stamp_for
+from tdx.scopes.stamping import write_stamp
+from tdx.scopes.stamps import Stamp, stamp_of
 from tdx.scopes.verification import runs_code, verify_targets
+from tdx.sources.architecture import arch_of
 
 _FUNCTIONS = (func.FuncOp, llvm.FuncOp)
-_STAMPED = ("target_cpu", "target_features")
 
 
 def _stamp_of(holder: Operation, target: ResolvedTarget) -> Stamp | None:
     """`None` where the target is no CPU, and where code that only calls others has no target."""
     try:
-        hardware, options = target.hardware, target.options
+        hardware, _ = target.hardware, target.options
     except ScopeError:
         if runs_code(holder):
             raise
         return None
     if hardware.kind != "cpu":
         return None
-    return stamp_for(target.description, options.allowed_units(hardware), options.max_isa)
+    _check_triple(holder, target)
+    return stamp_of(target)
+
+
+def _check_triple(holder: Operation, target: ResolvedTarget) -> None:
+    """LLVM compiles a module for its triple, and would ignore a CPU of another architecture."""
+    op: Operation | None = holder
+    while op is not None and TARGET_TRIPLE not in op.attributes:
+        op = op.parent_op()
+    triple = None if op is None else op.attributes[TARGET_TRIPLE]
+    arch = arch_of(target.description)
+    if (
+        isinstance(triple, StringAttr)
+        and triple.data
+        and arch
+        and not same_family(arch_of_triple(triple.data), arch)
+    ):
+        problem = f"its target is a CPU of {arch}, but {TARGET_TRIPLE} is {triple}"
+        raise ScopeError(holder, f"{problem}; change one of the two")
 
 
 def _check_call(op: Operation, types: Iterable[Attribute], ends: tuple[Stamp | None, ...]) -> None:
@@ -65,13 +85,11 @@ def _plan(module: Operation) -> tuple[dict[Operation, Stamp | None], set[ScopeOp
         if isinstance(op, func.CallOp):
             calls.append(op)
         elif isinstance(op, _FUNCTIONS) and op.body.blocks:
-            # With no description in scope, a stamp that is already there is the better word.
-            if not (target.is_default and any(map(op.get_attr_or_prop, _STAMPED))):
-                stamps[op] = _stamp_of(op, target)
+            stamps[op] = _stamp_of(op, target)
         elif isinstance(op, ScopeOp):
-            outer = stamps.get(_holder_round(op))
-            follows_function = target.is_default and outer is None
-            stamps[op] = None if follows_function else _stamp_of(op, target) or outer
+            outer = stamps.get(_enclosing_holder(op))
+            follows_holder = target.is_default and outer is None
+            stamps[op] = None if follows_holder else _stamp_of(op, target) or outer
             # Several blocks cannot be inlined into a loop's body; a function can hold them.
             if stamps[op] != outer or len(op.body.blocks) > 1:
                 check_outlinable(op)
@@ -82,9 +100,9 @@ def _plan(module: Operation) -> tuple[dict[Operation, Stamp | None], set[ScopeOp
         (op.parent, op.sym_name): s for op, s in stamps.items() if isinstance(op, func.FuncOp)
     }
     for call in calls:
-        caller = function = _holder_round(call)
+        caller = function = _enclosing_holder(call)
         while isinstance(function, ScopeOp):
-            function = _holder_round(function)
+            function = _enclosing_holder(function)
         callee = (function.parent, call.callee.root_reference)
         if function in stamps and callee in by_name:
             types = (*call.operand_types, *call.result_types)
@@ -92,33 +110,12 @@ def _plan(module: Operation) -> tuple[dict[Operation, Stamp | None], set[ScopeOp
     return stamps, outlined
 
 
-def _holder_round(op: Operation) -> Operation:
+def _enclosing_holder(op: Operation) -> Operation:
     while (parent := op.parent_op()) is not None:
         op = parent
         if is_holder(op):
             break
     return op
-
-
-def _write_stamp(function: Operation, stamp: Stamp, extra: Iterable[Attribute] = ()) -> None:
-    holder = function.properties if isinstance(function, llvm.FuncOp) else function.attributes
-    for name in _STAMPED if stamp.cpu or stamp.features else ():
-        holder.pop(name, None)
-    if stamp.cpu:
-        holder["target_cpu"] = StringAttr(stamp.cpu)
-    if stamp.features:
-        holder["target_features"] = llvm.TargetFeaturesAttr(
-            ArrayAttr(map(StringAttr, stamp.features))
-        )
-    hints = {StringAttr(key): StringAttr(value) for key, value in stamp.hints}
-    before = holder.get("passthrough")
-    kept = [
-        entry
-        for entry in (before.data if isa(before, ArrayAttr) else ())
-        if not (isa(entry, ArrayAttr) and entry.data and entry.data[0] in hints)
-    ]
-    if entries := [*kept, *map(ArrayAttr, hints.items()), *extra]:
-        holder["passthrough"] = ArrayAttr(entries)
 
 
 def _inline(scope: ScopeOp) -> None:
@@ -155,14 +152,15 @@ def lower_target(module: Operation) -> None:
     """
     verify_targets(module)
     stamps, outlined = _plan(module)
+    targets = {op: target for op, target in walk_with_targets(module) if op in stamps}
     outliner = Outliner()
     for op, stamp in stamps.items():
         if not isinstance(op, ScopeOp):
             if stamp:
-                _write_stamp(op, stamp)
+                write_stamp(op, stamp, targets[op])
         elif op in outlined:
             # Inlined into a caller with more features, it would be compiled for those.
-            _write_stamp(outliner.outline(op), stamp or Stamp(), [StringAttr("noinline")])
+            write_stamp(outliner.outline(op), stamp or Stamp(), targets[op], noinline=True)
         else:
             _inline(op)
     for op in module.walk():

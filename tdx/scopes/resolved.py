@@ -1,5 +1,6 @@
 """What lookup returns: the target and the options of one scope."""
 
+from dataclasses import replace
 from functools import cached_property
 from operator import is_not
 from typing import Any, cast
@@ -15,8 +16,17 @@ from tdx.dialects.dlti_target.values import unwrap
 from tdx.interfaces.errors import DescriptionError
 from tdx.interfaces.hardware import Hardware, MemoryLevel, Options
 from tdx.interfaces.wording import choices, quoted
-from tdx.scopes.holders import annotations_of, blaming, label
-from tdx.scopes.in_force import InForce
+from tdx.scopes.holders import (
+    GPU_OPS,
+    TARGET_CPU,
+    TARGET_FEATURES,
+    annotations_of,
+    blaming,
+    label,
+    name_of,
+    triple_in,
+)
+from tdx.scopes.in_force import InForce, Written
 from tdx.scopes.overrides import sets
 from tdx.scopes.view import View, view_of, with_override
 
@@ -68,14 +78,31 @@ class ResolvedTarget:
                 pending.append(known)
             known = known._in_force or known._outer
         for scope in reversed(pending):
-            if (op := scope._holder) is not None:
-                known = known.inside(op, annotations_of(op, scope._attributes, scope._properties))
-            scope._in_force = known
+            known = scope._in_force = scope._added_to(known)
         return known
+
+    def _added_to(self, outer: InForce) -> InForce:
+        """What is in force inside this target's op, where `outer` is in force around it."""
+        if (op := self._holder) is None:
+            return outer
+        annotations = annotations_of(op, self._attributes, self._properties)
+        keys = self._attributes | self._properties
+        with blaming(op):
+            if triple := triple_in(self._attributes):
+                outer = replace(outer, triple=triple)
+            names_target = triple or TARGET_CPU in keys or TARGET_FEATURES in keys
+            if "spec" in annotations or "device" in annotations:
+                return outer.inside(op, annotations)
+            if not names_target and name_of(op) not in GPU_OPS:
+                return outer.inside(op, annotations)
+            from tdx.scopes.upstream_targets import implied_annotations
+
+            implied = implied_annotations(name_of(op), keys, ResolvedTarget(outer), outer.triple)
+        return outer.inside(op, annotations, implied)
 
     @property
     def is_default(self) -> bool:
-        """Whether no description is in scope, so that this is the machine we run on."""
+        """Whether nothing in scope names a target, so that this is the machine we run on."""
         return self.in_force.spec is None
 
     @cached_property
@@ -163,6 +190,8 @@ class ResolvedTarget:
             chosen and written_on and chosen.op and not chosen.op.is_ancestor(written_on)
         )
         is_cpu = self.hardware.kind == "cpu" or (self.hardware.kind == "other" and bool(units))
+        if chosen and set_further_out and self._may_lack_unit(chosen, name):
+            return None
         if not is_cpu and (set_further_out or _has_unit(self.spec, name)):
             return None
         help_ = choices(name, units, "its units are") if units else "it has no units"
@@ -171,6 +200,14 @@ class ResolvedTarget:
             raise DescriptionError(
                 ("max_isa",), f"expected a unit of {whose}, got {quoted(name)}; {help_}"
             )
+
+    def _may_lack_unit(self, chosen: Written, name: str) -> bool:
+        """A function that has its own `target_cpu`, or an older CPU, may lack the module's unit."""
+        from tdx.isa.units import every_unit
+
+        has_own_cpu = chosen.op is not None and chosen.op.get_attr_or_prop(TARGET_CPU) is not None
+        arch = self.query("arch", default="")
+        return chosen.is_implied or has_own_cpu or name in every_unit(str(arch))
 
     @property
     def origin(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from tdx.isa import baseline_features, units_for
+from tdx.isa import baseline_features, cpu_features, units_for, with_implied, without
 from tdx.sources import catalog
 from tdx.sources.tree import Tree
 
@@ -29,6 +29,7 @@ def complete_detected(target: Tree, vector_bits: int | None = None) -> None:
         _assume(target, ("memory",), entry.get("memory", {}), descend=True)
         return
     _complete_isa(target, entry, vector_bits)
+    _disable_hidden_features(target)
     _complete_caches(target, entry.get("memory", {}))
 
 
@@ -77,6 +78,7 @@ def _complete_isa(target: Tree, entry: Tree, vector_bits: int | None) -> None:
         features = known or baseline_features(arch)
         if not features:
             return
+        features = without(arch, features, target.get("disabled_features", ()))
         _assume(target, (), {"features": features})
     units = units_for(arch, target["features"], vector_bits)
     if not units:
@@ -91,6 +93,14 @@ def _complete_isa(target: Tree, entry: Tree, vector_bits: int | None) -> None:
         _assume(target, ("units", name), {k: v for k, v in known_unit.items() if k in figures})
     if "features" in (assumed := target.get("assumed", [])):
         assumed[:] = [path for path in assumed if not path.startswith("units/")] + ["units"]
+
+
+def _disable_hidden_features(cpu: Tree) -> None:
+    """A virtual machine may hide features of its model, which LLVM would otherwise use."""
+    arch = cpu.get("arch", "")
+    of_model = cpu_features(arch, cpu.get("model", "")) or ()
+    if hidden := set(of_model) - with_implied(arch, cpu.get("features", of_model)):
+        cpu["disabled_features"] = sorted(hidden)
 
 
 def _complete_caches(target: Tree, known: Tree) -> None:

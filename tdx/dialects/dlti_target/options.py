@@ -6,7 +6,7 @@ from xdsl.irdl import irdl_attr_definition
 
 from tdx.dialects.dlti_target.keys import Count, Flag, Key, Text
 from tdx.dialects.dlti_target.record import RecordAttr
-from tdx.dialects.dlti_target.values import Entries, unwrap
+from tdx.dialects.dlti_target.values import Entries, Value, unwrap
 from tdx.interfaces.errors import DescriptionError, KeyPath
 
 _OPPOSITES = {"strict_fp": "fast_math", "fast_math": "strict_fp"}
@@ -44,7 +44,7 @@ class OptionsAttr(RecordAttr):
             problem = "cannot be true together with strict_fp, which forbids what it allows"
             raise DescriptionError((*path, "fast_math"), problem)
 
-    def replacing(self, outer: Mapping[str, object]) -> dict[str, object]:
+    def replacing(self, outer: Mapping[str, object]) -> dict[str, Value]:
         """The keys to set on top of the options `outer`: these, and any that they turn off.
 
         >>> sorted(OptionsAttr(fast_math=True).replacing({"strict_fp": True}))

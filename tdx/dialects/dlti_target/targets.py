@@ -21,6 +21,7 @@ from tdx.dialects.dlti_target.values import EMPTY, Entries, Value, checked_keys,
 from tdx.interfaces.errors import DescriptionError, KeyPath
 from tdx.interfaces.hardware import MemoryLevel, VectorUnit
 from tdx.interfaces.target import TargetInterface
+from tdx.interfaces.wording import quoted
 
 
 class SubTarget(ValueType):
@@ -163,6 +164,16 @@ class TargetAttr(BaseTargetAttr):
 _WORD = r"\w[\w.+:-]*"
 _MODEL = Text('a name as LLVM spells it, such as "znver5" or "sm_90"', ".+")
 _FREQUENCY = Key("frequency", Count("Hz"), "Clock rate.")
+_TRIPLE = Key(
+    "triple",
+    Text('an LLVM triple, such as "aarch64-apple-macosx"', r"\w.*"),
+    "The triple to compile with. By default the usual one for `arch`.",
+)
+_DISABLED_FEATURES = Key(
+    "disabled_features",
+    FEATURES,
+    "Features that code must not use though `model` has them, nor any that implies one.",
+)
 
 
 @irdl_attr_definition(init=False)
@@ -178,14 +189,26 @@ class CpuAttr(BaseTargetAttr):
 
     KEYS = (
         Key("arch", Text('an architecture, such as "x86_64"', _WORD), "As in an LLVM triple."),
+        _TRIPLE,
         Key("model", _MODEL, "The value for `-mcpu`."),
         Key("features", FEATURES, "Instruction set extensions, as LLVM spells them."),
+        _DISABLED_FEATURES,
         Key("cores", Count(), "Physical cores, in all packages together."),
         Key("threads_per_core", Count(), "Hardware threads of one core."),
         Key("packages", Count(), "Sockets."),
         Key("numa_nodes", Count(), "NUMA nodes."),
         _FREQUENCY,
     )
+
+    @classmethod
+    def check_together(cls, entries: Entries, path: KeyPath) -> None:
+        super().check_together(entries, path)
+        enabled, disabled = (
+            cast(tuple[str, ...], entries.get(key, ())) for key in ("features", "disabled_features")
+        )
+        if both := sorted(set(enabled).intersection(disabled)):
+            problem = f"{quoted(both[0])} is among `features` too; take it out of one of the two"
+            raise DescriptionError((*path, "disabled_features"), problem)
 
 
 @irdl_attr_definition(init=False)
@@ -201,8 +224,10 @@ class GpuAttr(BaseTargetAttr):
 
     KEYS = (
         Key("arch", Text('an architecture, such as "amdgcn"', _WORD), "As in an LLVM triple."),
+        _TRIPLE,
         Key("model", _MODEL, "The chip."),
         Key("features", FEATURES, "Features, as LLVM spells them."),
+        _DISABLED_FEATURES,
         Key("cores", Count(), "Streaming multiprocessors or compute units."),
         Key("warp_size", Count("threads"), "Threads that run in lockstep."),
         Key("max_threads_per_block", Count("threads"), "The largest block or work-group."),

@@ -5,6 +5,7 @@ their own instruction set and a relative's numbers, all of them assumed.
 """
 
 import difflib
+from dataclasses import replace
 
 from tdx.dialects.dlti_target import parse_size
 from tdx.interfaces.errors import TdxError
@@ -13,6 +14,9 @@ from tdx.isa.features import spelling_key
 from tdx.sources.catalog.entries import Entry, names, read_entry
 from tdx.sources.catalog.spellings import ALIASES, archspec_lineages, canonical_name, llvm_arches
 from tdx.sources.tree import Tree
+
+_PLAINEST_ENTRY = "riscv64"
+"""Small caches and no vector unit: the guess for an architecture that has no entry."""
 
 
 def lookup(name: str) -> Tree:
@@ -56,6 +60,25 @@ def find(name: str) -> Tree | None:
         return None
     arch = llvm_arches()[model]
     return _borrowed(arch, model, cpu_features(arch, model) or [], _most_alike(arch, model))
+
+
+def for_llvm_cpu(arch: str, model: str) -> Tree:
+    """The description of a CPU as LLVM names it, under any architecture that it runs.
+
+    >>> tree = for_llvm_cpu("armv8a", "cortex-a53")
+    >>> tree["arch"], tree["memory"] == lookup("cortex-a53")["memory"]
+    ('armv8a', True)
+    """
+    tree = find(model)
+    if tree and (tree["arch"], tree.get("model")) == (arch, model):
+        return tree
+    features = cpu_features(arch, model) or []
+    if model not in names() or not is_llvm_cpu(arch, model):
+        relative = _most_alike(arch, model) or _PLAINEST_ENTRY
+        return _borrowed(arch, model, features, relative) | {"model": model}
+    entry = read_entry(model)
+    entry = replace(entry, values=entry.values | {"arch": arch})
+    return _filled(_cpu(arch, model, features, entry.vector_bits), entry)
 
 
 def _cpu(arch: str, model: str, features: list[str], vector_bits: int | None = None) -> Tree:

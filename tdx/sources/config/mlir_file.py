@@ -8,7 +8,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from tdx.dialects.dlti_target import SPEC, BaseTargetAttr, verify_description
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.target import TargetInterface
-from tdx.sources.config.normalization import finish_written
+from tdx.sources.config.normalization import normalized
 from tdx.sources.dlti.system_spec import target_from_dlti
 from tdx.sources.files import FileError
 from tdx.xdsl_gaps.positions import describe_parse_error
@@ -30,7 +30,7 @@ def mlir_target(text: str, name: str) -> BaseTargetAttr:
     except ParseError as error:
         raise FileError(describe_parse_error(error).partition("\n")[0]) from None
     attr = _of_program(found) if isinstance(found, ModuleOp) else found
-    return finish_written(verify_description(attr))
+    return normalized(verify_description(attr))
 
 
 class _DescriptionReader(Reader):

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any, cast
 
 from tdx.dialects.dlti_target import BaseTargetAttr, target_from_tree, target_to_tree
@@ -11,9 +11,10 @@ from tdx.dialects.dlti_target.values import TOO_DEEP, mismatch
 from tdx.interfaces.errors import DescriptionError, KeyPath, TdxError
 from tdx.interfaces.wording import quoted
 from tdx.sources.config.inheritance import overlay
-from tdx.sources.config.normalization import finish_written
+from tdx.sources.config.normalization import normalized
+from tdx.sources.config.removal import with_removals
 from tdx.sources.files import FileError
-from tdx.sources.tree import Tree
+from tdx.sources.tree import Tree, shared_levels
 
 
 def parse_toml(text: str) -> Tree:
@@ -71,23 +72,29 @@ def config_target(tree: Tree, load_base: Callable[[str], BaseTargetAttr]) -> Bas
             raise DescriptionError(path, problem)
         return target_to_tree(base)
 
-    def resolved(target: Tree, path: KeyPath) -> Tree:
+    def resolved(target: Tree, path: KeyPath, enclosing: Set[str]) -> Tree:
         if len(path) > MAX_DEPTH:
             raise DescriptionError(path, TOO_DEEP)
         own = {key: value for key, value in target.items() if key != "base"}
         if isinstance(own.get("targets"), dict):
             own["targets"] = {
-                name: resolved(cast(Tree, sub), (*path, "targets", name))
+                name: resolved(
+                    cast(Tree, sub), (*path, "targets", name), enclosing | shared_levels(own)
+                )
                 if isinstance(sub, dict)
                 else sub
                 for name, sub in own["targets"].items()
             }
         if "base" in target:
-            own = overlay(base_tree(target["base"], (*path, "base")), own)
+            base = base_tree(target["base"], (*path, "base"))
+            if "remove" in own:
+                paths = own.pop("remove")
+                base, own = with_removals(base, own, paths, (*path, "remove"))
+            own = overlay(base, own, enclosing)
         # People write a clock rate as 3.2e9, which both languages read as a float.
         hertz = own.get("frequency")
         if own.get("type") in ("cpu", "gpu") and isinstance(hertz, float) and hertz.is_integer():
             own["frequency"] = int(hertz)
         return own
 
-    return finish_written(target_from_tree(resolved(tree, ())))
+    return normalized(target_from_tree(resolved(tree, (), frozenset())))

@@ -1,4 +1,6 @@
-"""`#llvm.target<triple, chip, features>` as a description, through the catalog."""
+"""A target as LLVM names it, by a triple, a CPU and feature switches, as a description."""
+
+from collections.abc import Sequence
 
 from xdsl.dialects.builtin import UnregisteredAttr
 from xdsl.ir import Attribute
@@ -6,40 +8,46 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 
 from tdx.dialects.dlti_target.values import mismatch
 from tdx.interfaces.errors import DescriptionError, TdxError
-from tdx.isa import baseline_features, llvm_features, units_for
+from tdx.isa import (
+    after_switches,
+    cpu_features,
+    default_features,
+    is_llvm_cpu,
+    llvm_features,
+    llvm_spellings,
+    units_for,
+    with_implied,
+    without,
+)
 from tdx.isa.features import family_of
+from tdx.isa.triples import arch_of_triple, is_gpu_arch, same_family
 from tdx.sources import catalog
+from tdx.sources.catalog.search import for_llvm_cpu
 from tdx.sources.tree import Tree
 from tdx.xdsl_gaps.reader import Reader, new_context
 from tdx.xdsl_gaps.reader.dlti import LLVMTargetAttr
 
 _PATH = (LLVMTargetAttr.name,)
-_ARCH_SPELLINGS = {
-    "amd64": "x86_64",
-    "arm64": "aarch64",
-    "arm64e": "aarch64",
-    "powerpc64": "ppc64",
-    "powerpc64le": "ppc64le",
-    "systemz": "s390x",
-    "x86_64h": "x86_64",
-}
-_GPU_ARCHES = ("amdgcn", "nvptx", "nvptx64")
 _SPEEDS = ("latency", "throughput", "loads")
 
 
-def describe_llvm_target(attr: Attribute) -> Tree:
-    """The catalog's entry for the chip, with the features switched on and off as listed."""
-    target = _parsed(attr)
-    arch = target.triple.data.split("-")[0]
-    tree = _entry(_ARCH_SPELLINGS.get(arch, arch), target.chip.data)
-    switches = {feature.data[1:]: feature.data[0] == "+" for feature in target.features}
-    if tree["type"] == "cpu":
-        _switch_features(tree, switches)
-    return tree
+def read_llvm_target(attr: Attribute) -> Tree:
+    """The description of an `#llvm.target`: its chip's, with the listed features switched."""
+    target = parsed_llvm_target(attr)
+    triple = target.triple.data
+    if not (arch := arch_of_triple(triple)):
+        raise mismatch((*_PATH, "triple"), 'a triple, such as "x86_64-unknown-linux-gnu"', triple)
+    try:
+        tree = chip_tree(arch, target.chip.data or "generic")
+    except TdxError as error:
+        raise DescriptionError((*_PATH, "chip"), str(error)) from None
+    switch_features(tree, [feature.data for feature in target.features])
+    return tree | {"triple": triple}
 
 
-def _parsed(attr: Attribute) -> LLVMTargetAttr:
-    if isinstance(attr, UnregisteredAttr):  # Stock xDSL, under --allow-unregistered-dialect.
+def parsed_llvm_target(attr: Attribute) -> LLVMTargetAttr:
+    """`attr`, which stock xDSL holds as text under `--allow-unregistered-dialect`."""
+    if isinstance(attr, UnregisteredAttr):
         try:
             attr = Reader(new_context(), str(attr), "").parse_attribute()
         except ParseError as error:
@@ -51,50 +59,96 @@ def _parsed(attr: Attribute) -> LLVMTargetAttr:
     return attr
 
 
-def _entry(arch: str, chip: str) -> Tree:
-    if not arch:
-        raise mismatch((*_PATH, "triple"), 'a triple, such as "x86_64-unknown-linux-gnu"', arch)
-    tree: Tree = {"type": "gpu" if arch in _GPU_ARCHES else "cpu", "arch": arch}
-    if chip in ("", "generic"):
-        features = baseline_features(arch)
-        return tree | (
-            {"features": features, "units": units_for(arch, features)} if features else {}
-        )
-    if family_of(arch) is None and catalog.find(chip) is None:
-        return tree | {"model": chip}  # There is no list of this architecture's chips to check.
-    try:
-        entry = catalog.lookup(chip)
-    except TdxError as error:
-        raise DescriptionError((*_PATH, "chip"), str(error)) from None
+def chip_tree(arch: str, chip: str | None) -> Tree:
+    """The description of `chip` under a triple of `arch`; with no chip, what LLVM assumes there.
+
+    >>> chip_tree("i686", "pentium4")["units"]["sse"]["registers"]
+    8
+    >>> chip_tree("aarch64", None)["assumed"]
+    ['features', 'units']
+    """
+    if is_gpu_arch(arch):
+        return _gpu_tree(arch, chip)
+    if chip is None or chip == "generic":
+        features = default_features(arch)
+        tree: Tree = {"type": "cpu", "arch": arch, "features": features}
+        if units := units_for(arch, features):
+            tree["units"] = units
+        if chip is None:
+            tree["assumed"] = [key for key in ("features", "units") if key in tree]
+        elif is_llvm_cpu(arch, chip):
+            tree["model"] = chip
+        return tree
+    # Where tdx has no list of an architecture's CPUs, any name will do.
+    if family_of(arch) is None or is_llvm_cpu(arch, chip):
+        return for_llvm_cpu(arch, chip)
+    entry = catalog.find(chip)
+    if entry is None and is_llvm_cpu("i686", chip) and family_of(arch) == "x86":
+        raise TdxError(f"{chip} runs only 32-bit code, but the triple says {arch}")
+    entry = entry or catalog.lookup(chip)
+    if is_llvm_cpu(arch, model := entry.get("model", "")):
+        return for_llvm_cpu(arch, model)
     if entry["arch"] != arch:
-        problem = f"{chip} is described for {entry['arch']}, but the triple says {arch}"
-        raise DescriptionError((*_PATH, "chip"), problem)
+        raise TdxError(f"{chip} is described for {entry['arch']}, but the triple says {arch}")
     return entry
 
 
-def _switch_features(cpu: Tree, switches: dict[str, bool]) -> None:
-    arch, known_units = cpu["arch"], cpu.get("units", {})
-    before = set(cpu.get("features", ()))
-    on = set(llvm_features(arch, [name for name, is_on in switches.items() if is_on]))
-    off = set(llvm_features(arch, [name for name, is_on in switches.items() if not is_on]))
+def _gpu_tree(arch: str, chip: str | None) -> Tree:
+    tree: Tree = {"type": "gpu", "arch": arch}
+    if chip is None or chip == "generic":
+        return tree
+    entry = catalog.find(chip)
+    if entry and same_family(entry["arch"], arch):
+        return entry | tree
+    return tree | {"model": chip}
 
-    def needs_what_is_off(feature: str) -> bool:
-        units = units_for(arch, [feature]).values()
-        return feature in off or any(off.intersection(unit["features"]) for unit in units)
 
-    features = {feature for feature in before | on if not needs_what_is_off(feature)}
-    if features == before:
+def switch_features(target: Tree, switches: Sequence[str]) -> None:
+    """Apply `switches`, such as `+avx2` and `-fma`, to `target` as LLVM does, and update its units.
+
+    >>> cpu = chip_tree("x86_64", "haswell")
+    >>> switch_features(cpu, ["-fma", "+soft-float"])
+    >>> cpu["disabled_features"], "soft-float" in cpu["features"], cpu["units"]["avx2"]["fma"]
+    (['fma'], True, False)
+    """
+    if not switches:
         return
-    if before - features and "model" in cpu:
-        cpu["name"] = cpu.pop("model")  # As the CPU of a function, it would switch them back on.
-    cpu["features"], cpu["units"] = sorted(features), units_for(arch, features)
+    arch = target["arch"]
+    switches = [each[0] + name for each in switches for name in llvm_spellings(arch, [each[1:]])]
+    before = with_implied(arch, target.get("features", ()))
+    enabled = after_switches(arch, before, switches)
+    named = {*target.get("features", ()), *(switch[1:] for switch in switches)}
+    matter = set(llvm_features(arch, enabled))
+    target["features"] = sorted(enabled & (named | matter))
+
+    disabled = {*target.get("disabled_features", ()), *(s[1:] for s in switches if s[0] == "-")}
+    disabled -= enabled
+    # After `-avx512f,+avx512f` the rest of AVX-512 is still off, and the model would bring it back.
+    of_model = cpu_features(arch, target.get("model", "")) or ()
+    disabled |= set(without(arch, before.intersection(of_model) - enabled, disabled))
+    target["disabled_features"] = sorted(disabled) or None
+
+    if target["type"] == "cpu" and units_for(arch, enabled) != units_for(arch, before):
+        _update_units(target, enabled, disabled)
+
+
+def _update_units(cpu: Tree, enabled: set[str], disabled: set[str]) -> None:
+    old_units: Tree = cpu.get("units", {})
+    units = units_for(cpu["arch"], enabled)
+    cpu["units"] = {name: u for name, u in units.items() if disabled.isdisjoint(u["features"])}
     assumed = set(cpu.get("assumed", ()))
     for name, unit in cpu["units"].items():
-        known = known_units.get(name, {})
-        unit |= {key: known[key] for key in _SPEEDS if key in known}
+        old = old_units.get(name, {})
+        unit |= {key: old[key] for key in _SPEEDS if key in old}
         if unit.get("scalable"):
-            unit["bits"] = max(unit["bits"], known.get("bits", 0))
-            if not known:
-                assumed.add(f"units/{name}/bits")
-    gone = tuple(f"units/{name}/" for name in known_units if name not in cpu["units"])
-    cpu["assumed"] = [path for path in assumed if not f"{path}/".startswith(gone)]
+            if unit["bits"] > old.get("bits", 0):
+                assumed.add(f"units/{name}/bits")  # Features give only the least length.
+            unit["bits"] = max(unit["bits"], old.get("bits", 0))
+
+    def is_there(path: list[str]) -> bool:
+        unit: Tree | None = cpu["units"].get(path[1]) if len(path) > 1 else {}
+        return unit is not None and (len(path) < 3 or path[2] in unit)
+
+    paths = (path.split("/") for path in assumed)
+    kept = ("/".join(path) for path in paths if path[0] != "units" or is_there(path))
+    cpu["assumed"] = sorted(kept)

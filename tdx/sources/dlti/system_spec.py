@@ -84,6 +84,6 @@ def _devices(system: Attribute) -> dict[str, TargetDeviceSpecAttr]:
 
 
 def _chip(llvm_target: Attribute) -> Tree:
-    from tdx.sources.dlti.llvm_target import describe_llvm_target  # Loads the catalog.
+    from tdx.sources.dlti.llvm_target import read_llvm_target  # Loads the catalog.
 
-    return describe_llvm_target(llvm_target)
+    return read_llvm_target(llvm_target)

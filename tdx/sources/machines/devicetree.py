@@ -28,7 +28,7 @@ def devicetree_topology(root: Node) -> Topology:
     map_nodes = cpu_map.walk() if cpu_map else []
     threads = _cores_with_threads(cpus, map_nodes)
     if not threads:
-        raise TdxError("the Devicetree has no CPU whose status is okay")
+        raise TdxError("the Devicetree has no CPU that is running or can be started")
     chains = {cpu: _outer_caches(cpu, handles) for cpu in threads}
     users = Counter(node for chain in chains.values() for node in chain)
     cores = tuple(
@@ -61,6 +61,12 @@ def _is_okay(node: Node) -> bool:
     return node.strings("status") in ([], ["okay"], ["ok"])
 
 
+def _can_be_started(cpu: Node, cpus: Node) -> bool:
+    """For a CPU, "disabled" means quiescent: its `enable-method` says how to start it."""
+    has_method = "enable-method" in cpu.properties or "enable-method" in cpus.properties
+    return cpu.strings("status") == ["disabled"] and has_method
+
+
 def _cores_with_threads(cpus: Node, map_nodes: Iterable[Node]) -> dict[Node, int]:
     """One node for each core. Its threads are entries of its `reg`, or nodes joined in cpu-map."""
     core_of = {
@@ -74,7 +80,7 @@ def _cores_with_threads(cpus: Node, map_nodes: Iterable[Node]) -> dict[Node, int
     threads = Counter[Node]()
     for node in cpus.children:
         is_cpu = node.strings("device_type") == ["cpu"] or node.name.partition("@")[0] == "cpu"
-        if is_cpu and _is_okay(node):
+        if is_cpu and (_is_okay(node) or _can_be_started(node, cpus)):
             # What all CPUs have in common may be written once, in /cpus.
             cpu = replace(node, properties=cpus.properties | node.properties)
             first = first_thread.setdefault(core_of.get(_phandle(node), node), cpu)

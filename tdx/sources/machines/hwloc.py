@@ -36,6 +36,10 @@ def hwloc_topology(content: bytes) -> Topology:
         raise TdxError("the topology has no usable PU object")
     users = Counter(ancestor for core in placed for ancestor in core.ancestors)
     kinds = {cpu: kind for kind in document.findall("cpukind") for cpu in _cpus(kind, "cpuset")}
+    # hwloc 2.6 to 2.12 numbers the kinds from 0, the slowest. -1 means unknown.
+    forced = {kind: figure(kind.get("forced_efficiency")) for kind in kinds.values()}
+    if None in forced.values() or len(set(forced.values())) < 2:
+        forced.clear()
     infos, design = cache(infos_of), cache(identify_core)
     cores: list[DetectedCore] = []
     for core in placed:
@@ -48,7 +52,7 @@ def hwloc_topology(content: bytes) -> Topology:
                 threads=core.threads,
                 caches=_caches(core.ancestors, users),
                 label=CORE_TYPE_LABELS.get(facts.get("CoreType", "")),
-                rank=figure(kind.get("forced_efficiency")) or figure(facts.get("LinuxCapacity")),
+                rank=forced.get(kind) if forced else figure(facts.get("LinuxCapacity")),
                 frequency_hz=megahertz and megahertz * 10**6,
             )
         )

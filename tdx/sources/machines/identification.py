@@ -1,10 +1,12 @@
-"""From what a machine says of a core, in its own words, to LLVM's names for it."""
+"""Identifying a core: from the IDs, names and flags that a machine reports to LLVM's names."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tdx.isa import llvm_features
+from tdx.isa import without
+from tdx.isa.features import usable_features
+from tdx.isa.triples import arch_name
 from tdx.sources import catalog
 from tdx.sources.machines.topology import CoreModel
 
@@ -17,7 +19,6 @@ CORE_TYPE_LABELS = {
 }
 """What to call each type of core of a hybrid x86 chip."""
 
-_ARCHES = {"amd64": "x86_64", "arm64": "aarch64", "x86-64": "x86_64"}
 _GPU_PREFIXES = ("sm_", "gfx")
 _X86_VENDORS = ("GenuineIntel", "AuthenticAMD", "HygonGenuine", "CentaurHauls")
 
@@ -70,23 +71,14 @@ def identify_core(clues: Clues) -> CoreModel:
         arch = "x86_64"
     features = None
     if arch and clues.flags is not None:
-        features = frozenset(llvm_features(arch, clues.flags)) - {
-            "v" if clues.draft_vectors else ""
-        }
+        features = frozenset(usable_features(arch, clues.flags))
+        if clues.draft_vectors:
+            features = frozenset(without(arch, features, ["zve32x"]))
     name = clues.name
     if model is None and clues.implementer is not None and clues.part is not None:
         # Unknown parts often share one model name, which would make them one kind of core.
         name = f"implementer {clues.implementer:#x} part {clues.part:#x}"
     return CoreModel(arch, model, name and " ".join(name.split()), features, clues.vector_bits)
-
-
-def arch_name(text: str) -> str:
-    """An architecture as descriptions spell it.
-
-    >>> arch_name("AMD64"), arch_name("s390x")
-    ('x86_64', 's390x')
-    """
-    return _ARCHES.get(text.lower(), text.lower())
 
 
 def gpu_model(names: Iterable[str]) -> str | None:

@@ -17,10 +17,11 @@ module @whole attributes {dlti_target.spec = #dlti_target.cpu<memory = "L1:48K/6
 
 // -----
 
-// Upstream queries only the first DLTI attribute by name, so ours takes a name before `dl_spec`.
+// Upstream queries only the first DLTI attribute by name, so a map that sorts first has the keys of both.
 // CHECK-LABEL: module @beside_a_layout
 // CHECK-SAME: dlti.dl_spec = #dlti.dl_spec<index = 64 : i64>
-// CHECK-SAME: "#dlti.sys_spec" = #dlti.target_system_spec<
+// CHECK-SAME: dlti.target_system_spec = #dlti.target_system_spec<
+// CHECK-SAME: "#dlti.all" = #dlti.map<index = 64 : i64, "dlti_target" = #dlti.target_device_spec<
 module @beside_a_layout attributes {dlti.dl_spec = #dlti.dl_spec<index = 64>, dlti_target.spec = #dlti_target.cpu<>} {}
 
 // -----

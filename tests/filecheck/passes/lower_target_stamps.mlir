@@ -24,7 +24,7 @@ func.func @capped() attributes {
 func.func @other_hints_stay() attributes {
   dlti_target.spec = #server, passthrough = [["prefer-vector-width", "128"], "cold"]} { return }
 
-// CHECK-LABEL: @names_that_llvm_lacks() attributes {target_features = #llvm.target_features<["+sse4.1", "-avx", "-avx2", "-avx512f"]>}
+// CHECK-LABEL: @names_that_llvm_lacks() attributes {target_features = #llvm.target_features<["+hypervisor", "+sse4.1", "-avx", "-avx2", "-avx512f"]>}
 func.func @names_that_llvm_lacks() attributes {dlti_target.spec =
   #dlti_target.cpu<arch = "x86_64", model = "zen5", features = ["sse4_1", "hypervisor"]>} { return }
 

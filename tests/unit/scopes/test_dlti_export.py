@@ -36,10 +36,13 @@ SCOPED = """
   units = {avx2 = {bits = 256}, avx512 = {bits = 512}}>
 #gpu = #dlti_target.gpu<cores = 108, memory = "shared:48K:sp">
 module attributes {
-    dlti.dl_spec = #dlti.dl_spec<index = 64>,
+    dlti.dl_spec = #dlti.dl_spec<index = 64, "dlti.endianness" = "little">,
+    llvm.target = #llvm.target<triple = "x86_64-linux", chip = "haswell">,
     dlti_target.spec = #dlti_target.target<default = "cpu", targets = {cpu = #cpu, gpu0 = #gpu}>,
     dlti_target.options = #dlti_target.options<num_threads = 4, max_isa = "avx2">} {
   func.func @plain() { return }
+  func.func @own_map() attributes {dlti.map = #dlti.map<"unroll" = 2>} { return }
+  func.func @own_cpu() attributes {target_cpu = "k8"} { return }
   func.func @small() attributes {dlti_target.override = {memory = {L1 = {size = 16384}}}} { return }
   func.func @gpu() attributes {dlti_target.device = "gpu0"} { return }
   func.func @serial() attributes {dlti_target.options = #dlti_target.options<num_threads = 1>} {
@@ -135,6 +138,13 @@ QUERIES = [
     ("small", ["dlti_target", "memory", "L2", "size"], "1048576 : i64"),
     ("gpu", ["dlti_target", "cores"], "108 : i64"),
     ("serial", ["CPU", "L2_cache_size_in_bytes"], "1048576 : i64"),
+    ("plain", ["dlti.endianness"], '"little"'),
+    ("small", ["dlti.endianness"], '"little"'),
+    ("small", ["chip"], '"haswell"'),
+    ("own_map", ["dlti.endianness"], '"little"'),
+    ("own_map", ["unroll"], "2 : i64"),
+    ("own_map", ["CPU", "num_threads"], "4 : i64"),
+    ("own_cpu", ["CPU", "max_vector_op_width"], "128 : i64"),
 ]
 
 

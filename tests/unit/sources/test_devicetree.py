@@ -130,7 +130,7 @@ def test_a_blob_with_or_without_nops_and_a_suffix(tmp_path, name, nop):
         ("a.dts", '#include "soc.dtsi"\n', "needs the C preprocessor first: cpp"),
         ("a.dts", '/dts-v1/; /include/ "a.dts"', "does 'a.dts' include itself"),
         ("a.dts", "/dts-v1/; / { };", "no /cpus node"),
-        ("a.dts", source(cpu(0, 'status = "fail";')), "no CPU whose status is okay"),
+        ("a.dts", source(cpu(0, 'status = "fail";')), "no CPU that is running or can be started"),
         ("a.dts", source(cpu(0, 'd-cache-size = "32 KiB";')), "d-cache-size of node 'cpu@0'"),
         (
             "a.dts",
@@ -155,3 +155,17 @@ def test_a_missing_library_names_the_extra(tmp_path, monkeypatch, name, library)
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(TdxError, match=r"pip install 'xdsl-tdx\[devicetree\]'"):
         load_target(write(tmp_path, name, blob() if library == "fdt" else source(cpu(0))))
+
+
+@pytest.mark.parametrize(
+    ("common", "own", "cores"),
+    [
+        ("", 'status = "disabled"; enable-method = "psci";', 2),
+        ('enable-method = "psci";', 'status = "disabled";', 2),
+        ("", 'status = "disabled";', 1),
+        ("", 'status = "fail"; enable-method = "psci";', 1),
+        ("", 'status = "reserved"; enable-method = "psci";', 1),
+    ],
+)
+def test_a_cpu_that_can_be_started_counts(dts, common, own, cores):
+    assert load_target(dts(common + cpu(0) + cpu(1, own))).query("cores") == cores

@@ -152,7 +152,8 @@ def test_a_data_layout_alone_describes_nothing():
     ],
 )
 def test_the_chip_picks_the_catalog_entry(chip, triple):
-    assert target_to_tree(target(llvm(chip, triple=triple)).spec) == catalog.lookup(chip)
+    tree = target_to_tree(target(llvm(chip, triple=triple)).spec)
+    assert tree == catalog.lookup(chip) | {"triple": triple}
 
 
 def test_stock_xdsl_can_bring_the_chip_in_as_text():
@@ -170,7 +171,7 @@ def test_features_switch_units_on_and_off():
     capped = target(llvm("znver5", "-avx512f"))
     assert max(units(capped).values()) == 256
     assert not [feature for feature in capped.query("features") if "avx512" in feature]
-    assert capped.query("model", default=None) is None
+    assert (capped.query("model"), capped.query("disabled_features")) == ("znver5", ["avx512f"])
     assert sizes(capped) == sizes(target(llvm("znver5")))
 
 

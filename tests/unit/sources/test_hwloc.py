@@ -148,3 +148,14 @@ def test_the_tiles_of_a_level_zero_device_are_one_gpu(xml):
 def test_mistakes(tmp_path, text, message):
     with pytest.raises(TdxError, match=message):
         load_target(write(tmp_path, "machine.xml", text))
+
+
+@pytest.mark.parametrize(("slow", "fast"), [(0, 1), (-1, 1), (-1, -1), (0, 0)])
+def test_the_fastest_kind_is_the_default_whatever_ranks_are_forced(xml, slow, fast):
+    machine = obj("Machine", cache(1, 32, core(0)), cache(1, 64, core(1), core(2)))
+    kinds = (
+        f'<cpukind cpuset="{mask}" forced_efficiency="{rank}">{infos(LinuxCapacity=n)}</cpukind>'
+        for mask, rank, n in (("0x1", fast, 1024), ("0x6", slow, 400))
+    )
+    tree = tree_of(xml(machine, *kinds))
+    assert tree["targets"][tree["default"]]["cores"] == 1

@@ -6,14 +6,15 @@ import pytest
 from archspec.cpu import TARGETS
 
 from tdx.isa import baseline_features, cpu_features, is_llvm_cpu, llvm_features, units_for
+from tdx.isa.architectures import architecture_of
 from tdx.isa.cpus import ARCHES, llvm_cpus
-from tdx.isa.features import _SPELLINGS, family_of
+from tdx.isa.features import family_of
 from tdx.sources.catalog import find
 from tests.unit.sources import llvm_tables
 
 
 def vocabulary(arch):
-    return [row.split("=")[0] for row in _SPELLINGS[family_of(arch)].split()]
+    return [row.split("=")[0] for row in architecture_of(arch).features.split()]
 
 
 @pytest.mark.parametrize(
@@ -40,25 +41,26 @@ def test_translates_flags(arch, flags, expected):
 
 
 @pytest.mark.needs("mlir")
-@pytest.mark.parametrize("arch", [*ARCHES, "armv7", "loongarch64"])
+@pytest.mark.parametrize("arch", llvm_tables.TABLE_ARCHES)
 def test_llvm_knows_every_feature_that_is_given_out(arch):
     assert llvm_features(arch, vocabulary(arch)) == sorted(vocabulary(arch))
     assert set(vocabulary(arch)) <= set(llvm_tables.help_lists(arch)[1])
 
 
 @pytest.mark.needs("mlir")
-@pytest.mark.parametrize("arch", ARCHES)
+@pytest.mark.parametrize("arch", llvm_tables.TABLE_ARCHES)
 def test_tables_agree_with_mlir_opt(arch):
     stored = json.loads((llvm_tables.FOLDER / f"{family_of(arch)}.json").read_text())
-    assert set(stored["cpus"]) <= set(llvm_tables.help_lists(arch)[0])
-    assert stored == llvm_tables.table(arch, stored["cpus"])
+    assert stored == llvm_tables.table(arch)
 
 
 @pytest.mark.needs("mlir")
 @pytest.mark.parametrize("arch", ARCHES)
 def test_a_feature_gives_the_units_of_all_that_llvm_says_it_implies(arch):
     bare = {"x86_64": "x86-64", "riscv64": "generic-rv64"}.get(arch, "generic")
-    base, *expanded = llvm_tables.expand(arch, [(bare, f) for f in ["", *vocabulary(arch)]])
+    base, *expanded = llvm_tables.expand(
+        arch, [(bare, []), *((bare, [f"+{f}"]) for f in vocabulary(arch))]
+    )
     wrong = [
         feature
         for feature, implied in zip(vocabulary(arch), expanded, strict=True)

@@ -269,3 +269,21 @@ def test_a_cut_archive_is_refused(tmp_path):
 def test_mistakes(tmp_path, files, message):
     with pytest.raises(TdxError, match=message):
         load_target(write_root(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    ("fields", "features"),
+    [
+        ("CPU implementer : 0x61\nFeatures : fp asimd sve2 svef32mm\n", ["fp-armv8", "neon"]),
+        ("vendor_id : GenuineIntel\nflags : lm sse2 avx avx512_vnni vaes\n", ["avx", "sse2"]),
+    ],
+)
+def test_an_extension_of_a_unit_that_is_not_reported_does_not_count(tmp_path, fields, features):
+    assert tree_of(write_root(tmp_path, cpuinfo(fields, [0])))["features"] == features
+
+
+def test_features_that_a_virtual_machine_hides_are_disabled(tmp_path):
+    tree = tree_of(write_root(tmp_path, cpuinfo(ZEN5, [0])))
+    assert tree["model"] == "znver5"
+    assert {"avxvnni", "gfni", "bmi2"} <= set(tree["disabled_features"])
+    assert not {"sse4.2", "fma"} & set(tree["disabled_features"])

@@ -24,9 +24,16 @@ def _lazy_pass(name: str) -> Callable[[], Any]:
 
 _PASSES = (
     "attach-target",
+    "bufferize-tensors",
     "convert-target-to-dlti",
+    "hoist-constants",
     "lower-target",
+    "optimize-by-target",
+    "outline-kernels",
     "outline-target-scopes",
+    "pack-constants",
+    "plan-buffers",
+    "simplify-tensors",
     "tile-by-target",
     "vectorize-by-target",
     "verify-target",

@@ -56,13 +56,14 @@ class Window(NamedTuple):
         )
 
 
+def is_plain_element(type: Attribute) -> bool:
+    return isinstance(type, FixedBitwidthType | IndexType | ComplexType)
+
+
 def is_plain_tensor(type: Attribute) -> bool:
     """Whether `type` is a tensor that a dense memref can stand for."""
-    return (
-        isa(type, TensorType)
-        and isinstance(type.encoding, NoneAttr)
-        and isinstance(type.element_type, FixedBitwidthType | IndexType | ComplexType)
-    )
+    is_dense = isa(type, TensorType) and isinstance(type.encoding, NoneAttr)
+    return is_dense and isa(type, TensorType) and is_plain_element(type.element_type)
 
 
 def array_of(value: SSAValue) -> Array:

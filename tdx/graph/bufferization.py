@@ -53,11 +53,15 @@ Wanted = Callable[[Operation], bool]
 
 
 def bufferize(
-    root: Operation, wanted: Wanted, everything: bool = False
+    root: Operation, wanted: Wanted, everything: bool = False, frees_all: bool = False
 ) -> dict[Operation, Operation]:
     """Convert the blocks that hold a `wanted` linalg op on tensors, under or around `root`.
 
     With `everything`, convert all the others too. Returns the op that replaces each linalg op.
+
+    Buffers of run-time size are left to upstream's deallocation: its canonicalizer drops our mark
+    from an allocation whose sizes it finds to be constant, which would then be freed twice.
+    A caller that will not canonicalize before it deallocates can ask that tdx `frees_all`.
     """
     replacements: dict[Operation, Operation] = {}
     top = root
@@ -70,7 +74,7 @@ def bufferize(
         on_tensors = (op for op in ops if _has_tensors(op) and _is_known(op, wanted))
         if any(is_structured(op) or (everything and op.name not in _BOUNDARY) for op in on_tensors):
             to_destination_style(block)
-            _Conversion(block, wanted, replacements).run()
+            _Conversion(block, wanted, replacements).run(frees_all)
             ops = list(_reachable(block, wanted))
         unknown = (op for op in ops if not _is_known(op, wanted))
         pending += [inner for op in unknown for region in op.regions for inner in region.blocks]
@@ -148,7 +152,7 @@ class _Conversion:
         self._places = Places(block, [*_writable_arguments(block), *self._tied.values()])
         self._converted: list[Operation] = []
 
-    def run(self) -> None:
+    def run(self, frees_all: bool) -> None:
         end = _terminator(self._block)
         self._convert_ops(self._block, skip=end)
         if end is not None:
@@ -156,7 +160,7 @@ class _Conversion:
         for op in reversed(self._converted):
             if not isinstance(op, tensor.EmptyOp) or op.tensor.first_use is None:
                 Rewriter.erase_op(op, safe_erase=False)
-        self._places.finish()
+        self._places.finish(frees_all)
 
     def _convert_body(self, block: Block) -> None:
         self._convert_ops(block, skip=block.last_op)

@@ -160,17 +160,15 @@ class Places:
             return view.tensor if self._borrowed.get(view.tensor) is place.buffer else None
         return None
 
-    def finish(self) -> None:
+    def finish(self, frees_all: bool) -> None:
         """Declare the writes to arguments, and free each buffer after its last use."""
         for value, buffer in self._borrowed.items():
             if buffer.written and isinstance(view := self._places[value].memref.owner, Operation):
                 del view.properties["read_only"]
         for allocation, destination in self._redirected.items():
             Rewriter.replace_op(allocation, [], [destination])
-        # Upstream's canonicalizer drops the mark of an allocation whose sizes it finds to be
-        # constant, and would then free it twice. So those of run-time size are left to upstream.
-        owned = (buffer.allocation for buffer in self._owned)
-        free_after_last_use(op for op in owned if op and is_static(array_of(op.memref)))
+        owned = filter(None, (buffer.allocation for buffer in self._owned))
+        free_after_last_use(op for op in owned if frees_all or is_static(array_of(op.memref)))
 
 
 def release(place: Place) -> SSAValue:

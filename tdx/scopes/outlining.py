@@ -132,7 +132,7 @@ def _one_override(overrides: list[Written]) -> Attribute:
     return to_attribute(freeze(reduce(merged, overrides, dict[str, object]()), ()))
 
 
-def _annotations(scope: ScopeOp, target: ResolvedTarget) -> dict[str, Attribute]:
+def annotations_for(scope: ScopeOp, target: ResolvedTarget) -> dict[str, Attribute]:
     """What a function beside the one that holds `scope` must say to get the same target."""
     module, _ = _top_level(scope)
 
@@ -182,7 +182,7 @@ def outline_target_scopes(module: Operation) -> None:
     for op, target in walk_with_targets(module):
         if isinstance(op, ScopeOp):
             check_outlinable(op)
-            annotations[op] = _annotations(op, target)
+            annotations[op] = annotations_for(op, target)
     outliner = Outliner()
     for scope, carried in annotations.items():
         outliner.outline(scope).attributes |= carried

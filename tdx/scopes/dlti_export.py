@@ -21,16 +21,19 @@ from xdsl.ir import Attribute, Operation
 
 from tdx.dialects.dlti_target import BaseTargetAttr, OptionsAttr, TargetAttr
 from tdx.dialects.dlti_target.annotations import ANNOTATIONS
+from tdx.dialects.dlti_target.identity_cache import cached_by_identity
 from tdx.dialects.dlti_target.targets import as_description, readable
-from tdx.interfaces.errors import TdxError
+from tdx.dialects.dlti_target.values import unwrap
+from tdx.interfaces.errors import DescriptionError, TdxError
 from tdx.interfaces.hardware import Hardware, Options
 from tdx.scopes import ResolvedTarget, record_default_target, resolve, walk_with_targets
 from tdx.scopes.holders import is_holder
+from tdx.scopes.in_force import InForce
 from tdx.scopes.outlining import outline_target_scopes
 from tdx.scopes.verification import runs_code, verify_targets
 from tdx.sources.dlti.device_keys import is_hardware_key, upstream_keys
 from tdx.sources.dlti.nested_maps import DESCRIPTION_DEVICE, OPTIONS_DEVICE, entries_of, write_exact
-from tdx.sources.dlti.system_spec import SYSTEM_SPEC, system_spec_name
+from tdx.sources.dlti.system_spec import SYSTEM_SPEC, system_spec_name, target_from_dlti
 from tdx.xdsl_gaps.reader.dlti import LLVMTargetAttr
 
 _QUERY_MAP = "#dlti.all"
@@ -121,7 +124,7 @@ def _is_for_this_machine(module: ModuleOp) -> bool:
 def _system_spec(op: Operation, target: ResolvedTarget) -> TargetSystemSpecAttr:
     in_force = target.in_force
     options = {key: written.value for key, written in in_force.options.items()}
-    devices = _existing_devices(op)
+    devices = _devices_of(op.attributes.get(system_spec_name(op.attributes) or SYSTEM_SPEC))
     description = _description(target)
     for name, (hardware, choices) in _cpu_and_gpu(description, target).items():
         kept = {k: v for k, v in devices.get(name, {}).items() if not is_hardware_key(k)}
@@ -138,6 +141,35 @@ def _system_spec(op: Operation, target: ResolvedTarget) -> TargetSystemSpecAttr:
     )
 
 
+def check_copies_agree(attributes: Mapping[str, Attribute]) -> None:
+    """Refuse a system spec written by `convert_to_dlti` in which one copy of a fact was edited.
+
+    Lookup reads only the `dlti_target` devices, and would otherwise ignore an edit under `CPU`.
+    """
+    system = attributes.get(system_spec_name(attributes) or SYSTEM_SPEC)
+    if isinstance(system, TargetSystemSpecAttr):
+        _check_copies_agree(system)
+
+
+@cached_by_identity
+def _check_copies_agree(system: TargetSystemSpecAttr) -> bool:
+    devices = _devices_of(system)
+    if DESCRIPTION_DEVICE not in devices:
+        return True
+    imported = target_from_dlti(ModuleOp([], {SYSTEM_SPEC: system}))
+    assert imported is not None
+    description, options = imported
+    annotations = {"spec": description, "options": options or OptionsAttr()}
+    target = ResolvedTarget(InForce().inside(None, annotations))
+    for name, (hardware, choices) in _cpu_and_gpu(description, target).items():
+        for key, expected in upstream_keys(hardware, choices).items():
+            found = unwrap(devices.get(name, {}).get(key, expected))
+            if str(found) != str(expected):
+                problem = f'{found} disagrees with {expected} under "{DESCRIPTION_DEVICE}"'
+                raise DescriptionError((SYSTEM_SPEC, name, key), f"{problem}; change both")
+    return True
+
+
 def _description(target: ResolvedTarget) -> BaseTargetAttr:
     """The whole spec, unless a `device` or an `override` narrows it."""
     if not target.in_force.device and not target.in_force.overrides:
@@ -147,8 +179,7 @@ def _description(target: ResolvedTarget) -> BaseTargetAttr:
     return readable(target.attribute) or TargetAttr(targets={name: target.attribute})
 
 
-def _existing_devices(op: Operation) -> dict[str, dict[str, Attribute]]:
-    system = op.attributes.get(system_spec_name(op.attributes) or SYSTEM_SPEC)
+def _devices_of(system: Attribute | None) -> dict[str, dict[str, Attribute]]:
     if not isinstance(system, TargetSystemSpecAttr):
         return {}
     return {

@@ -8,6 +8,8 @@ from typing import Any, cast
 from xdsl.dialects.builtin import AnyFloat, IntegerType
 from xdsl.ir import Attribute, Operation
 
+from tdx.dialects.dlti_target.annotations import SPEC
+from tdx.dialects.dlti_target.ops import ScopeOp
 from tdx.dialects.dlti_target.record import REQUIRED
 from tdx.dialects.dlti_target.references import verify_description
 from tdx.dialects.dlti_target.targets import BaseTargetAttr, readable
@@ -88,6 +90,10 @@ class ResolvedTarget:
         annotations = annotations_of(op, self._attributes, self._properties)
         keys = self._attributes | self._properties
         with blaming(op):
+            if "spec" in annotations and SPEC not in keys and not isinstance(op, ScopeOp):
+                from tdx.scopes.dlti_export import check_copies_agree
+
+                check_copies_agree(self._attributes)
             if triple := triple_in(self._attributes):
                 outer = replace(outer, triple=triple)
             names_target = triple or TARGET_CPU in keys or TARGET_FEATURES in keys

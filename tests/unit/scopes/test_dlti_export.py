@@ -8,6 +8,7 @@ from xdsl.irdl import irdl_attr_definition
 
 from tdx.dialects.dlti_target import SPEC, BaseTargetAttr, CpuAttr, TargetAttr, target_from_tree
 from tdx.dialects.dlti_target.keys import Count, Key
+from tdx.interfaces.errors import TdxError
 from tdx.scopes import target_of, walk_with_targets
 from tdx.scopes.dlti_export import convert_to_dlti
 from tdx.sources import catalog
@@ -166,3 +167,10 @@ def test_upstream_queries_give_our_values():
     }}"""
     remarks = mlir_opt(converted(SCOPED) + script, "--transform-interpreter").stderr
     assert re.findall(r"remark: (.*)", remarks) == [value for *_, value in QUERIES]
+
+
+def test_an_edit_to_one_copy_of_a_fact_is_refused():
+    key = '"L1_cache_size_in_bytes" = '
+    edited = read_module(converted(SCOPED).replace(f"{key}49152", f"{key}1024"))
+    with pytest.raises(TdxError, match="L1_cache_size_in_bytes: 1024 disagrees with 49152"):
+        target_of(edited)

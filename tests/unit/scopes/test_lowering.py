@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from tdx import CpuAttr, load_target
+from tdx import CpuAttr, load_target, tile_by_target
 from tdx.native import compile_module, find_toolchain
+from tdx.native.emulation import compile_emulated
 from tdx.native.lowering import lower_to_llvm
 from tdx.scopes.lowering import lower_target
 from tdx.xdsl_gaps.reader import read_module
@@ -93,3 +94,21 @@ def test_an_outlined_scope_computes_the_same():
     array = np.arange(4, dtype=np.float32)
     assert compile_module(module)["f"](array, 7.0) == 2.0
     assert array.tolist() == [0, 1, 7, 3]
+
+
+@pytest.mark.needs("qemu")
+@pytest.mark.parametrize("bits", [128, 256, 512])
+def test_code_for_sve_of_any_length_is_right_on_each(bits):
+    module = read_module("""module attributes {llvm.target = #llvm.target<
+        triple = "aarch64-unknown-linux-gnu", chip = "generic", features = <["+sve"]>>} {
+      func.func @f(%a: memref<96xi32>, %b: memref<96xi32>) {
+        linalg.div ins(%a, %b : memref<96xi32>, memref<96xi32>) outs(%a : memref<96xi32>)
+        return
+      }
+    }""")
+    tile_by_target(module)
+    lower_target(module)
+    a, b = np.arange(1000, 1096, dtype=np.int32), np.arange(2, 98, dtype=np.int32)
+    expected = a // b
+    compile_emulated(module, "aarch64", vector_bits=bits)["f"](a, b)
+    assert a.tolist() == expected.tolist()

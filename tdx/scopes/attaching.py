@@ -73,12 +73,14 @@ def _annotate(op: Operation, attachment: Attachment) -> None:
         op.attributes[SPEC] = attachment.spec
     if attachment.device is not None:
         op.attributes[DEVICE] = StringAttr(attachment.device)
-    # Where the module is about to get an edited copy, one on its functions would hide that.
+    # Skip this if the module is about to get an edited description: this machine's may be recorded
+    # on its functions, where it would take precedence.
     if not edits_spec or op.parent is not None:
         record_default_target(op)
     if edits_spec:
         _edit_spec(op, attachment)
-    # A `spec` of ours hides upstream's DLTI on the same op, and the options in that with it.
+    # Once the op has a `spec`, lookup ignores its upstream DLTI. Copy the options that came from
+    # there, such as `num_threads`, so that they are not lost.
     if options and (attachment.options or SPEC in op.attributes):
         op.attributes[OPTIONS] = OptionsAttr(options)
 

@@ -174,7 +174,7 @@ def _description(target: ResolvedTarget) -> BaseTargetAttr:
     """The whole spec, unless a `device` or an `override` narrows it."""
     if not target.in_force.device and not target.in_force.overrides:
         return as_description(target.spec)
-    # A foreign target has no keys to write, so it stands as the only sub-target.
+    # Another dialect's attribute has no keys that we can write, so wrap it as a sub-target.
     name = target.device.rpartition("/")[2]
     return readable(target.attribute) or TargetAttr(targets={name: target.attribute})
 
@@ -192,7 +192,7 @@ def _devices_of(system: Attribute | None) -> dict[str, dict[str, Attribute]]:
 def _cpu_and_gpu(
     description: BaseTargetAttr, target: ResolvedTarget
 ) -> dict[str, tuple[Hardware, Options]]:
-    """The device that runs the code and, of the other kind, the only sub-target if there is one."""
+    """The devices to write as `CPU` and `GPU`: the selected one, and any only one of its kind."""
     by_kind: dict[str, list[Hardware]] = {}
     for name in description.sub_targets():
         with suppress(TdxError):  # Raised for a group of devices with no default.

@@ -98,7 +98,7 @@ def check_names(op: Operation, attributes: Mapping[str, Attribute]) -> None:
             problem = f"expected among the keys of the scope, as <{_KEYS[name]} = ...>"
         elif not is_holder(op):
             problem = (
-                "expected only on a module or a function; to pin one op, wrap it in "
+                "expected only on a module or a function; for one op, wrap it in "
                 f"dlti_target.scope <{_KEYS[name]} = ...> {{ ... }}"
             )
         else:
@@ -127,7 +127,7 @@ def _may_be_dlti(name: str, value: Attribute) -> bool:
 def annotations_of(
     op: Operation, attributes: Mapping[str, Attribute], properties: Mapping[str, Attribute]
 ) -> dict[str, Attribute]:
-    """What a holder with these attributes and properties says, by key, with the types checked."""
+    """The annotations among these attributes and properties of `op`, by key, type-checked."""
     check_names(op, attributes)
     if isinstance(op, ScopeOp):
         found = {key: properties[key] for key in ANNOTATIONS if key in properties}
@@ -139,7 +139,8 @@ def annotations_of(
     if "spec" not in found and any(starmap(_may_be_dlti, attributes.items())):
         from tdx.sources.dlti.system_spec import target_from_dlti
 
-        # `op` may have been edited since, so a stand-in holds the attributes that it had.
+        # `attributes` is a snapshot from the time of the lookup, and `op` may have been edited
+        # since. So read them from a temporary module instead of from `op`.
         with blaming(op):
             imported = target_from_dlti(ModuleOp([], attributes))
         if imported is not None:

@@ -11,7 +11,7 @@ from tdx.dialects.dlti_target.values import to_attribute
 
 
 class Written(NamedTuple):
-    """A value, and the op that carries it."""
+    """The value of an annotation, and the op that carries it."""
 
     value: Attribute
     op: Operation | None

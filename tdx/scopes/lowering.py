@@ -1,4 +1,16 @@
-"""Remove the dialect, and give each function LLVM's attributes for its CPU: its stamp."""
+"""Remove the dialect, and give each function its stamp: LLVM's attributes for its CPU.
+
+    func.func @f() attributes {dlti_target.spec = #znver4} {
+      dlti_target.scope <spec = #haswell> { ... }
+    }
+
+becomes
+
+    func.func @f() attributes {target_cpu = "znver4", ...} { call @f_scope0() }
+    func.func private @f_scope0() attributes {target_cpu = "haswell", ...} { ... }
+
+LLVM has one CPU for each function, so a scope for another CPU must become a function.
+"""
 
 from collections.abc import Iterable
 from typing import cast
@@ -31,7 +43,7 @@ _FUNCTIONS = (func.FuncOp, llvm.FuncOp)
 
 
 def _stamp_of(holder: Operation, target: ResolvedTarget) -> Stamp | None:
-    """`None` where the target is no CPU, and where code that only calls others has no target."""
+    """`None` if the target is no CPU, or if `holder` only calls others and selects no device."""
     try:
         hardware, _ = target.hardware, target.options
     except ScopeError:
@@ -159,7 +171,7 @@ def lower_target(module: Operation) -> None:
             if stamp:
                 write_stamp(op, stamp, targets[op])
         elif op in outlined:
-            # Inlined into a caller with more features, it would be compiled for those.
+            # If LLVM inlined it into a caller with more features, it would use those too.
             write_stamp(outliner.outline(op), stamp or Stamp(), targets[op], noinline=True)
         else:
             _inline(op)

@@ -1,4 +1,14 @@
-"""Turn a `dlti_target.scope` into a function that carries its target, and a call to it."""
+"""Turn a `dlti_target.scope` into a function that carries its target, and a call to it.
+
+    func.func @f(%x: f32) {
+      dlti_target.scope <device = "gpu0"> { use(%x) }
+    }
+
+becomes
+
+    func.func @f(%x: f32) { call @f_scope0(%x) }
+    func.func private @f_scope0(%x: f32) attributes {dlti_target.device = "gpu0"} { use(%x) }
+"""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -61,7 +71,7 @@ def check_outlinable(scope: ScopeOp) -> None:
 
 
 def _top_level(op: Operation) -> tuple[Operation, Operation]:
-    """The nearest module round `op`, and the op directly in it that is or holds `op`."""
+    """The nearest module around `op`, and the op directly in it that is or holds `op`."""
     inner = op
     while (outer := inner.parent_op()) is not None:
         if outer.has_trait(SymbolTable, value_if_unregistered=False):
@@ -133,7 +143,7 @@ def _one_override(overrides: list[Written]) -> Attribute:
 
 
 def annotations_for(scope: ScopeOp, target: ResolvedTarget) -> dict[str, Attribute]:
-    """What a function beside the one that holds `scope` must say to get the same target."""
+    """The annotations that the outlined function needs to keep the target of `scope`."""
     module, _ = _top_level(scope)
 
     def is_left_behind(written: Written) -> bool:
@@ -150,7 +160,8 @@ def annotations_for(scope: ScopeOp, target: ResolvedTarget) -> dict[str, Attribu
     if options:
         found[OPTIONS] = OptionsAttr(options)
     if len(overrides) > 1 and not _gives(found, module, target):
-        # Such as a compact string, which replaces every level, and then a change to one level.
+        # Some sequences of overrides cannot be merged into one: a compact string replaces every
+        # level, and a later override changes one of those. Store the resolved target instead.
         kept = {OPTIONS: found[OPTIONS]} if options else {}
         return {SPEC: target.attribute, **kept}
     return found

@@ -46,7 +46,8 @@ def _check_holder(op: Operation, target: ResolvedTarget) -> None:
     if annotated and runs_code(op):
         _ = target.attribute, target.options
         return
-    # Here nothing need be selected yet, but what the op itself says must make sense.
+    # An op that runs no code, such as a module, may leave the choice of device to the ops inside
+    # it. So check only the annotations that it carries itself.
     if in_force.device and in_force.device.op is op:
         with blaming(op, "device"):
             follow(target.spec, cast(str, unwrap(in_force.device.value)), ())

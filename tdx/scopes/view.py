@@ -150,7 +150,8 @@ def with_override(view: View, override: Attribute) -> View:
     if view.own is None:
         raise DescriptionError((), f"cannot change the opaque target {show(view.attribute)}")
     own = view.own
-    # An outer level that changes becomes this target's own, and so do those that lead to it.
+    # An override must not change the enclosing target, which other devices share. So copy a level
+    # that it changes into this target, with the levels whose `next` leads to that one.
     adopted = set(keys_of(patch.get("memory")) or ())
     for level in reversed(view.keys.memory_chain()):
         if view.keys.levels[level.name].next_name in adopted:

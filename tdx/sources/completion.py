@@ -8,7 +8,7 @@ from tdx.isa import baseline_features, cpu_features, units_for, with_implied, wi
 from tdx.sources import catalog
 from tdx.sources.tree import Tree
 
-# What differs between the products, or the virtual machines, that hold one design of core.
+# Keys that differ between products with the same core or GPU chip, so a model does not give them.
 _OF_THE_PRODUCT = ("cores", "threads_per_core", "frequency", "name")
 
 

@@ -13,7 +13,7 @@ from tdx.sources.machines.topology import Topology
 
 MAX_BASE_DEPTH = 16
 
-# Python stands the other surrogates in for bytes that are not UTF-8.
+# The other surrogates are allowed: Python uses them for a file name's bytes that are not UTF-8.
 _NOT_IN_A_PATH = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _SUFFIXES = (".toml", ".json", ".mlir", ".xml", ".dts", ".dtb", *_ARCHIVES)

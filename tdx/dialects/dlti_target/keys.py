@@ -29,7 +29,7 @@ class ValueType(ABC):
     @property
     @abstractmethod
     def expected(self) -> str:
-        """Those values in words, with their unit, for messages and for the reference."""
+        """The accepted values and their unit in English, for messages and the reference."""
 
     @abstractmethod
     def convert(self, value: object, path: KeyPath) -> Value:
@@ -117,7 +117,7 @@ class Flag(ValueType):
 
 @dataclass(frozen=True)
 class Text(ValueType):
-    """A string that matches `pattern`, which `wording` puts in words."""
+    """A string that matches `pattern`, which `wording` explains in messages."""
 
     wording: str = "a string"
     pattern: str = ".*"

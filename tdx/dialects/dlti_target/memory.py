@@ -67,7 +67,7 @@ def from_the_core_outward(levels: Mapping[str, MemoryAttr]) -> list[str]:
     order: list[str] = []
     while waiting:
         named = set(waiting.values())
-        # Only a cycle leaves no level free, and reporting that is the verifier's job.
+        # In a cycle every level is another's `next`. Take any then: the verifier reports the cycle.
         free = sorted(waiting.keys() - named or waiting)
         first = min(free, key=sizes.__getitem__) if all(sizes[name] for name in free) else free[0]
         order.append(first)

@@ -1,4 +1,4 @@
-"""`dlti_target.scope`, which pins the ops in its region to a target, and its terminator."""
+"""`dlti_target.scope`, which gives the ops in its region a target, and its terminator."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext

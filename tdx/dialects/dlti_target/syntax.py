@@ -31,7 +31,7 @@ class _EntriesParser:
         self.positions: dict[KeyPath, int] = {}
 
     def error(self, error: DescriptionError) -> ParseError:
-        """At the value that is wrong or, if that came from an alias, the nearest one round it."""
+        """Points at the wrong value, or at the nearest enclosing one if an alias supplied it."""
         path = error.path
         while path and path not in self.positions:
             path = path[:-1]

@@ -51,7 +51,7 @@ NAME = Key("name", Text(), "Free text, for people.")
 
 COMMON_KEYS = (
     Key("count", Count(), "How many copies there are. The other keys describe one copy."),
-    Key("default", TARGET_PATH, "Where code runs that no `device` pins."),
+    Key("default", TARGET_PATH, "Where code runs unless a `device` says otherwise."),
     Key("host", TARGET_PATH, "The machine that compiles."),
     Key("memory", MemoryLevels(), "Caches and scratchpads."),
     Key("units", Named(Record((VectorUnitAttr, MatrixUnitAttr))), "The units of one core."),

@@ -70,7 +70,7 @@ class Entries(Mapping[str, Value]):
         return isinstance(other, Entries) and self.text == other.text
 
     def __hash__(self) -> int:
-        return hash(self.text)  # which Python keeps with the string
+        return hash(self.text)  # Cheap after the first time: Python caches the hash of a string.
 
     def __repr__(self) -> str:
         return f"{{{self.text}}}"

@@ -1,4 +1,4 @@
-"""A name as a user may type it, to a description.
+"""Looking up a processor by its name, in any spelling.
 
 A name is tried as an entry, as one of archspec's and as any other CPU of LLVM's. The last two get
 their own instruction set and a relative's numbers, all of them assumed.

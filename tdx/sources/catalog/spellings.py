@@ -85,5 +85,6 @@ def _catalog_names() -> dict[str, str]:
 
 @cache
 def _llvm_names() -> dict[str, str]:
-    # LLVM has a few names twice. Sorted so, `icelake-client` wins over `icelake_client`.
+    # LLVM lists a few CPUs in two spellings. In reverse order the one with a hyphen comes last and
+    # wins: `icelake-client` over `icelake_client`.
     return {spelling_key(name): name for name in sorted(llvm_arches(), reverse=True)}

@@ -45,7 +45,7 @@ class _DescriptionReader(Reader):
 
     def _parse_description(self) -> Attribute | None:
         """Parse the leading aliases, and the description too unless ops follow them."""
-        # A dot tells a dialect's attribute from an alias.
+        # An alias has no dot in its name, unlike a dialect's attribute.
         while self._current_token.kind in _ALIAS_KINDS and "." not in self._current_token.text:
             self._parse_alias_def()
         if self._current_token.kind == MLIRTokenKind.HASH_IDENT:

@@ -1,4 +1,4 @@
-"""What every description that a person wrote gets: LLVM's spellings, and completion."""
+"""Normalizing a hand-written description: respell names as LLVM does, and fill in absent keys."""
 
 from collections.abc import Set
 

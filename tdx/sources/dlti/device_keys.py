@@ -140,7 +140,7 @@ def _forget_assumed(target: Tree, path: str) -> None:
 
 def _set_memory(target: Tree, facts: dict[str, int]) -> None:
     levels: Tree = target.get("memory", {})
-    # Sorted, so that `L1d` overwrites `L1`, which then counts the instruction cache too.
+    # Sorted so that `L1d` overwrites `L1`: where both are given, `L1` includes instructions.
     sizes = {fact[:2]: facts[fact] for fact in sorted(facts) if fact.startswith("L")}
     if _SCRATCHPAD_BYTES in facts:
         scratchpads = [name for name in levels if levels[name].get("kind") == "scratchpad"]

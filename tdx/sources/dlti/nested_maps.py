@@ -102,6 +102,6 @@ def _record_class(type_name: str, path: KeyPath) -> type[RecordAttr]:
         return _OUR_RECORDS[type_name]
     if "." not in type_name:
         raise mismatch(path, f"one of {', '.join(_OUR_RECORDS)}", type_name)
-    # Another package's attribute. Without that package, its keys are still worth having.
+    # Another package's attribute. If that package is not installed, keep the keys as a `target`.
     kind = new_context().get_optional_attr(type_name)
     return kind if kind is not None and issubclass(kind, RecordAttr) else TargetAttr

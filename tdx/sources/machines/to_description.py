@@ -110,7 +110,7 @@ def _speed(kind: _Kind) -> tuple[float, ...]:
 
 
 def _names(kinds: Sequence[_Kind]) -> list[str]:
-    """The source's words for the kinds, or their models, or else their order of speed."""
+    """Name the kinds of core by the source's labels, or by model, or else by order of speed."""
     firsts = [kind.cores[0] for kind in kinds]
     labels = [core.label or "" for core in firsts]
     models = [core.design.model or "" for core in firsts]
@@ -137,7 +137,7 @@ def _hybrid(kinds: Sequence[_Kind]) -> Tree:
     lifted: dict[int, DetectedCache] = {}
     for kind in kinds:
         levels = {level for level, _ in _instances(kind) & shared}
-        # The innermost level stays, as the chain starts there.
+        # Never move the innermost level: a core reaches shared levels only through its `next`.
         for cache in reversed(kind.cores[0].caches[1:]):
             if cache.level not in levels or lifted.setdefault(cache.level, cache) != cache:
                 break
@@ -171,7 +171,7 @@ def _gpu(gpu: Gpu) -> Tree:
         name=gpu.name,
         cores=gpu.cores,
         memory=levels,
-        # As a level it would pass for a cache or a scratchpad, and it is neither.
+        # Not a `memory` level: planning would take it for a cache or a scratchpad.
         **{"device.memory_size": gpu.global_memory_bytes},
     )
     complete_detected(tree)

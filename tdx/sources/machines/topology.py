@@ -38,7 +38,7 @@ class CoreModel:
 class DetectedCore:
     """One physical core. Cores that compare equal are of one kind.
 
-    `label` is the source's word for the kind. A higher `rank` is a faster core.
+    `label` is what the source calls the kind. A higher `rank` is a faster core.
     """
 
     design: CoreModel

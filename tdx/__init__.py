@@ -6,12 +6,16 @@
 49152
 
 Every `xdsl-opt` run imports this package, so each name is loaded on its first use.
+
+To export a name, import it below and list it in `__all__`, and its module in `_MODULES`. Then
+`python -m tests.api_reference` rewrites docs/api.md.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tdx.cli.reading import read_file
     from tdx.dialects.dlti_target import (
         DEVICE,
         OPTIONS,
@@ -47,12 +51,14 @@ if TYPE_CHECKING:
         Text,
     )
     from tdx.dialects.dlti_target.record import Record, RecordAttr
-    from tdx.interfaces.cost_model import Request, TileSizes, register_cost_model
+    from tdx.interfaces.cost_model import CostModel, Request, TileSizes, register_cost_model
     from tdx.interfaces.errors import DescriptionError, MissingKeyError, TdxError
     from tdx.interfaces.hardware import Hardware, MemoryLevel, Options, VectorUnit
-    from tdx.interfaces.problem import Problem
+    from tdx.interfaces.problem import Operand, Problem
     from tdx.interfaces.schedule import Block, Pack, Schedule, Split, Tile
     from tdx.interfaces.target import TargetInterface
+    from tdx.passes.optimize_by_target import optimize_by_target
+    from tdx.passes.structured_ops import structured_ops
     from tdx.passes.tile_by_target import tile_by_target
     from tdx.passes.vectorize_by_target import vectorize_by_target
     from tdx.planning.decision import plan
@@ -64,8 +70,16 @@ if TYPE_CHECKING:
         target_of,
         walk_with_targets,
     )
+    from tdx.scopes.dlti_export import convert_to_dlti
+    from tdx.scopes.lowering import lower_target
+    from tdx.scopes.outlining import outline_target_scopes
+    from tdx.scopes.stamps import triple_of
+    from tdx.scopes.verification import verify_targets
     from tdx.sources import load_target
     from tdx.xdsl_gaps.diagnostics import reports_errors
+    from tdx.xdsl_gaps.linalg_ops import as_generic
+    from tdx.xdsl_gaps.reader import SourceError, new_context, read_module
+    from tdx.xdsl_gaps.writer import write_file, write_module
 
 __all__ = [
     "DEVICE",
@@ -75,6 +89,7 @@ __all__ = [
     "Anything",
     "BaseTargetAttr",
     "Block",
+    "CostModel",
     "Count",
     "CpuAttr",
     "DescriptionError",
@@ -90,6 +105,7 @@ __all__ = [
     "MissingKeyError",
     "Named",
     "Number",
+    "Operand",
     "Options",
     "OptionsAttr",
     "Pack",
@@ -103,6 +119,7 @@ __all__ = [
     "ScopeOp",
     "SetOf",
     "Size",
+    "SourceError",
     "Split",
     "TargetAttr",
     "TargetInterface",
@@ -113,21 +130,34 @@ __all__ = [
     "VectorUnit",
     "VectorUnitAttr",
     "YieldOp",
+    "as_generic",
+    "convert_to_dlti",
     "format_memory_string",
     "load_target",
+    "lower_target",
+    "new_context",
+    "optimize_by_target",
+    "outline_target_scopes",
     "parse_memory_string",
     "plan",
+    "read_file",
+    "read_module",
     "record_default_target",
     "register_cost_model",
     "reports_errors",
     "resolve",
+    "structured_ops",
     "target_from_tree",
     "target_of",
     "target_to_tree",
     "tile_by_target",
+    "triple_of",
     "vectorize_by_target",
     "verify_description",
+    "verify_targets",
     "walk_with_targets",
+    "write_file",
+    "write_module",
 ]
 
 # A name comes from the first of these that has it, so the cheapest to import go first.
@@ -144,9 +174,20 @@ _MODULES = (
     "dialects.dlti_target.record",
     "scopes",
     "sources",
+    "xdsl_gaps.reader",
+    "xdsl_gaps.writer",
+    "xdsl_gaps.linalg_ops",
+    "cli.reading",
+    "scopes.verification",
+    "scopes.outlining",
+    "scopes.stamps",
+    "scopes.lowering",
+    "scopes.dlti_export",
     "planning.decision",
+    "passes.structured_ops",
     "passes.tile_by_target",
     "passes.vectorize_by_target",
+    "passes.optimize_by_target",
 )
 
 

@@ -112,7 +112,7 @@ def resolve(description: Attribute, device: str | None = None) -> ResolvedTarget
 
 
 def record_default_target(module: Operation) -> None:
-    """Write this machine's description on the outermost module, unless `module` has a `spec`.
+    """Write this machine's description on the outermost module, unless `module` has a target.
 
     A pass calls this once it has used a target that `is_default`. The output then says what it
     was made for, and later passes agree with it on any machine.

@@ -150,7 +150,7 @@ def _holds_description(attr: Attribute) -> bool:
 
 
 def lower_target(module: Operation) -> None:
-    """Stamp each function with its CPU, and remove every scope and annotation.
+    """Give each function LLVM's attributes for its CPU, and remove every scope and annotation.
 
     A scope for another CPU than its function's becomes a function; any other is inlined.
 

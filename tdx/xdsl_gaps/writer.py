@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from io import StringIO
 from itertools import chain, count
+from os import PathLike
 from typing import IO, Any
 
 from xdsl.context import Context
@@ -32,6 +33,7 @@ from xdsl.printer import Printer
 from xdsl.syntax_printer import SyntaxPrinter
 from xdsl.targets.mlir import MLIRTarget
 
+from tdx.xdsl_gaps.output_file import replacing
 from tdx.xdsl_gaps.resources import Resource, hex_pieces, resource_named, splat_bytes
 
 _MAX_LISTED_ELEMENTS = 100
@@ -172,6 +174,12 @@ def write_module(module: ModuleOp) -> str:
     output = StringIO()
     stream_module(module, output)
     return output.getvalue()
+
+
+def write_file(module: ModuleOp, path: str | PathLike[str]) -> None:
+    """Write `module` to `path`. If that fails, a file that was there stays as it was."""
+    with replacing(path) as output:
+        stream_module(module, output)
 
 
 def stream_module(module: ModuleOp, output: IO[str]) -> None:

@@ -28,6 +28,7 @@ DltiTarget = Dialect(
         OptionsAttr,
     ],
 )
+"""The dialect, for `Context.load_dialect`."""
 
 __all__ = [
     "DEVICE",

@@ -57,8 +57,9 @@ def test_no_change_is_no_fault():
 
 
 def suits_upstream(case):
-    """Its bufferization refuses some loops, and its folders crash on some resources."""
-    return not re.search(r"scf\.(for|while)|dense_resource", case.reference_text())
+    """Its folders crash on some resources, and it loses an init that is only partly overwritten."""
+    partial_writes = r"\(d0\) -> \((d0 \* 2|d0, d0|\(d0\) \+ 2)\)>\]"
+    return not re.search(f"dense_resource|{partial_writes}", case.reference_text())
 
 
 def test_numpy_and_upstream_agree_on_programs_of_several_ops():

@@ -29,7 +29,7 @@ from tdx.graph.arrays import ALIGNMENT_BYTES, ArrayBuilder
 from tdx.graph.symbols import Symbols, end_of, target_attributes
 from tdx.xdsl_gaps.reader import read_module
 
-BEGIN_ONCE, END_ONCE = "tdx_begin_once", "tdx_end_once"
+BEGIN_ONCE, END_ONCE = "begin_once", "end_once"
 _STATE = MemRefType(i32, [])
 
 # The state is 0 at first, 1 while one thread prepares, and 2 afterwards. Other threads wait.
@@ -70,7 +70,7 @@ class Preparation:
         name = first.callee.string_value() if isinstance(first, func.CallOp) else ""
         once = self._symbols.by_name.get(name)
         calls = [op for op in once.walk() if isinstance(op, func.CallOp)] if once else []
-        if len(calls) != 3 or calls[0].callee.string_value() != BEGIN_ONCE:
+        if len(calls) != 3 or f"_{BEGIN_ONCE}" not in calls[0].callee.string_value():
             return None
         prepare = self._symbols.by_name[calls[1].callee.string_value()]
         return prepare if isinstance(prepare, func.FuncOp) else None
@@ -86,19 +86,22 @@ class Preparation:
 
     def _guard(self, prepare: func.FuncOp) -> func.FuncOp:
         symbols = self._symbols
-        if BEGIN_ONCE not in symbols.by_name:
-            for name, op in zip((BEGIN_ONCE, END_ONCE), list(read_module(_ONCE).ops), strict=True):
-                op.detach()
-                symbols.add(name, op)
+        # Each function has its own pair, as one with no target would be compiled for this machine.
+        begin, end = (symbols.fresh(f"{self._stem}_{role}") for role in (BEGIN_ONCE, END_ONCE))
+        for name, op in zip((begin, end), list(read_module(_ONCE).ops), strict=True):
+            op.detach()
+            op.properties["sym_name"] = StringAttr(name)
+            op.attributes |= target_attributes(self._function)
+            symbols.add(name, op)
         zero = DenseIntOrFPElementsAttr.from_list(TensorType(i32, []), [0])
         name = symbols.fresh(f"{self._stem}_state")
         symbols.add(name, memref.GlobalOp.get(StringAttr(name), _STATE, zero))
         once = symbols.add_function(f"{self._stem}_once", [], prepare.attributes)
         builder = ArrayBuilder.before(end_of(once))
         state = builder.result(memref.GetGlobalOp(name, _STATE))
-        was = builder.result(func.CallOp(BEGIN_ONCE, [state], [i32]))
+        was = builder.result(func.CallOp(begin, [state], [i32]))
         is_first = arith.CmpiOp(was, builder.result(arith.ConstantOp(IntegerAttr(0, i32))), "eq")
-        work = [func.CallOp(prepare.sym_name.data, [], []), func.CallOp(END_ONCE, [state], [])]
+        work = [func.CallOp(prepare.sym_name.data, [], []), func.CallOp(end, [state], [])]
         builder.insert(
             scf.IfOp(builder.result(is_first), [], Region(Block([*work, scf.YieldOp()])))
         )

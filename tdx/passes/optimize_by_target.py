@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 
 from tdx.graph.arena import plan_buffers
 from tdx.graph.bufferization import bufferize
+from tdx.graph.dead_values import drop_dead_values
 from tdx.graph.hoisting import hoist_constants
 from tdx.graph.kernels import outline_kernels
 from tdx.graph.simplification import simplify_tensors
@@ -34,6 +35,7 @@ def optimize_by_target(module: Operation, frees_all: bool = False) -> None:
     tile_by_target(module)
     vectorize_by_target(module)
     plan_buffers(module)
+    drop_dead_values(module)
 
 
 @dataclass(frozen=True)

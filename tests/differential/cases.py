@@ -7,8 +7,9 @@ from tests.differential import programs
 from tests.differential.descriptions import Target, random_target
 from tests.differential.graphs import program as graphs
 
-TILE, VECTORIZE = "tile-by-target", "vectorize-by-target"
-PIPELINES = {(TILE, VECTORIZE): 3, (TILE,): 1, (VECTORIZE,): 1}
+TILE, VECTORIZE, OPTIMIZE = "tile-by-target", "vectorize-by-target", "optimize-by-target"
+# The weight of each pipeline for programs of one op, and for those of several.
+PIPELINES = {(TILE, VECTORIZE): (5, 2), (TILE,): (2, 1), (VECTORIZE,): (2, 1), (OPTIMIZE,): (2, 5)}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def make_case(seed, number):
         program = graphs.Graph(rng, family)
     else:
         program = programs.Program(rng, family, "strict_fp" in target.options)
-    [passes] = rng.choices(list(PIPELINES), PIPELINES.values())
+    [passes] = rng.choices(list(PIPELINES), [weights[number % 2] for weights in PIPELINES.values()])
     has_scope = rng.random() < (0.85 if family == "scopes" else 0.08)
     outer_target = Target(random_target(rng).tree, {}) if has_scope else None
     return Case(seed, number, program, target, passes, outer_target)

@@ -39,8 +39,8 @@ class Outcome:
 def mergeable(name, text):
     """The contents of a module, with `name` in each symbol and resource, so that none collide."""
     text = re.sub(r"(?ms)^(?:builtin\.)?module[^\n]*\{$(.*?)^\}$", r"\1", text)
-    symbols_and_resources = rf"(@|dense_resource<|(?<=\s)(?=\w+: \"0x))(?!{name}|llvm\.)(?=\w)"
-    return re.sub(symbols_and_resources, rf"\1{name}_", text)
+    before_a_name = r'@|sym_name = "|dense_resource<|(?<=\s)(?=\w+: "0x)'
+    return re.sub(rf"({before_a_name})(?!{name}|llvm\.)(?=\w)", rf"\1{name}_", text)
 
 
 def _together(outcomes, text_of, action, kind):

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from statistics import geometric_mean, median
 
@@ -18,42 +17,38 @@ from benchmarks.kernel import FUNCTION, Kernel
 from benchmarks.markdown import print_header, print_row
 from benchmarks.suites import KERNELS, MAIN
 from tdx import Schedule, vectorize_by_target
-from tdx.codegen.tiling import tile
+from tdx.codegen import tile
 from tdx.loops.overlap import Overlaps
 from tdx.native import best_seconds, compile_module
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.decision import Decision, Plan
-from tdx.planning.machine import machine_for
-from tdx.planning.search import Freedom, candidates
-from tdx.planning.variants import with_fusions
+from tdx.planning.cpu.planner import CpuPlanner
+from tdx.planning.decision import Decision, nest_of
+from tdx.planning.planner import Freedom
 from tdx.xdsl_gaps.reader import new_context, read_module
 
 _FINALISTS, _ROUNDS, _SECONDS = 3, 7, 0.02
 
 
-def _decide(kernel: Kernel) -> tuple[ModuleOp, Decision]:
+def _decide(kernel: Kernel, schedule: Schedule | None = None) -> tuple[ModuleOp, Decision]:
     module = read_module(kernel.mlir(), kernel.name)
     ((op, target),) = structured_ops(module)
     with generic_form(op) as generic:
-        return module, decide_tiling(op, generic, target, Overlaps(module))
+        return module, decide_tiling(op, generic, target, Overlaps(module), lambda _: schedule)
 
 
 def _schedules(kernel: Kernel) -> list[Schedule]:
     """The chosen one first."""
     _, decision = _decide(kernel)
-    chosen = decision.plan.schedule
-    machine = machine_for(decision.problem, decision.hardware, decision.options)
-    weighed = candidates(with_fusions(decision.problem, chosen.fused), machine, Freedom())
-    return list(
-        dict.fromkeys([chosen, *(replace(c.schedule, fused=chosen.fused) for c in weighed)])
-    )
+    planner, nest = CpuPlanner(decision.hardware, decision.options), nest_of(decision.problem)
+    choices = [planner.choose(nest, Freedom()), *planner.choices(nest, Freedom(), every=True)]
+    return list(dict.fromkeys(choice.schedule for choice in choices))
 
 
 def _text(name: str, schedule: Schedule) -> str:
-    module, decision = _decide(KERNELS[name])
-    tile(decision.generic, replace(decision, plan=Plan(schedule)))
+    module, decision = _decide(KERNELS[name], schedule)
+    tile(decision.generic, decision)
     vectorize_by_target(module)
     LowerTargetPass().apply(new_context(), module)
     return str(module)

@@ -55,13 +55,17 @@ if TYPE_CHECKING:
     from tdx.interfaces.errors import DescriptionError, MissingKeyError, TdxError
     from tdx.interfaces.hardware import Hardware, MemoryLevel, Options, VectorUnit
     from tdx.interfaces.problem import Operand, Problem
-    from tdx.interfaces.schedule import Block, Pack, Schedule, Split, Tile
+    from tdx.interfaces.schedule import Block, Dot, Pack, Schedule, Split, Tile
     from tdx.interfaces.target import TargetInterface
+    from tdx.interfaces.tree import Guard, Loop, MicroKernel, Parallel, Stages, Storage
+    from tdx.loops.transforms.collapsing import Collapsing
+    from tdx.loops.transforms.dot_grouping import DotGrouping
+    from tdx.loops.transforms.packing import Packing
     from tdx.passes.optimize_by_target import optimize_by_target
     from tdx.passes.structured_ops import structured_ops
     from tdx.passes.tile_by_target import tile_by_target
     from tdx.passes.vectorize_by_target import vectorize_by_target
-    from tdx.planning.decision import plan
+    from tdx.planning.decision import Plan, plan
     from tdx.scopes import (
         ResolvedTarget,
         ScopeError,
@@ -89,19 +93,25 @@ __all__ = [
     "Anything",
     "BaseTargetAttr",
     "Block",
+    "Collapsing",
     "CostModel",
     "Count",
     "CpuAttr",
     "DescriptionError",
     "DltiTarget",
+    "Dot",
+    "DotGrouping",
     "Flag",
     "GpuAttr",
+    "Guard",
     "Hardware",
     "Key",
     "LinkAttr",
+    "Loop",
     "MatrixUnitAttr",
     "MemoryAttr",
     "MemoryLevel",
+    "MicroKernel",
     "MissingKeyError",
     "Named",
     "Number",
@@ -109,6 +119,9 @@ __all__ = [
     "Options",
     "OptionsAttr",
     "Pack",
+    "Packing",
+    "Parallel",
+    "Plan",
     "Problem",
     "Record",
     "RecordAttr",
@@ -121,6 +134,8 @@ __all__ = [
     "Size",
     "SourceError",
     "Split",
+    "Stages",
+    "Storage",
     "TargetAttr",
     "TargetInterface",
     "TdxError",
@@ -167,6 +182,7 @@ _MODULES = (
     "interfaces.target",
     "interfaces.problem",
     "interfaces.schedule",
+    "interfaces.tree",
     "interfaces.cost_model",
     "xdsl_gaps.diagnostics",
     "dialects.dlti_target",
@@ -183,6 +199,9 @@ _MODULES = (
     "scopes.stamps",
     "scopes.lowering",
     "scopes.dlti_export",
+    "loops.transforms.collapsing",
+    "loops.transforms.packing",
+    "loops.transforms.dot_grouping",
     "planning.decision",
     "passes.structured_ops",
     "passes.tile_by_target",

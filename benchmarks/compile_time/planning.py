@@ -9,7 +9,7 @@ from benchmarks.suites import KERNELS
 from tdx.loops.overlap import Overlaps
 from tdx.passes.structured_ops import structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.search import best_schedule
+from tdx.planning.cpu.search import remembered
 from tdx.xdsl_gaps.linalg_ops import as_generic
 from tdx.xdsl_gaps.reader import read_module
 
@@ -34,14 +34,16 @@ def measure(effort: Effort) -> Iterator[Figure]:
     yield Figure("Planning an op with 12 loops", milliseconds(twelve), "under 1 s", twelve < 1)
 
     plans = [_planner(KERNELS["sgemm_large"]) for _ in range(effort.items)]
-    best_schedule.cache_clear()
-    later = median(best_of(1, *plans)[1:])
-    searches = best_schedule.cache_info().misses
+    remembered.cache_clear()
+    plans[0]()
+    first = remembered.cache_info().misses
+    later = median(best_of(1, *plans[1:]))
+    searches = remembered.cache_info().misses - first
     yield Figure(
         f"Planning {len(plans)} equal ops",
-        f"searches: {searches}; {milliseconds(later)} for each op after the first",
-        "1 search",
-        searches == 1,
+        f"after the first: {searches} searches, and {milliseconds(later)} for each op",
+        "no search after the first",
+        searches == 0,
     )
 
 
@@ -56,4 +58,4 @@ def _planner(kernel: Kernel) -> Callable[[], object]:
 
 def _first_seconds(kernel: Kernel, effort: Effort) -> float:
     plan = _planner(kernel)
-    return best_of(effort.rounds, lambda: (best_schedule.cache_clear(), plan()))[0]
+    return best_of(effort.rounds, lambda: (remembered.cache_clear(), plan()))[0]

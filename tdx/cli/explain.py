@@ -17,7 +17,7 @@ from tdx.interfaces.wording import printable
 from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
 from tdx.passes.attach_target import AttachTargetPass
-from tdx.passes.structured_ops import generic_form, structured_ops
+from tdx.passes.structured_ops import generic_form, ops_on_buffers
 from tdx.passes.tile_by_target import decide_tiling
 from tdx.planning.explanation import Explanation, explain
 from tdx.scopes import ResolvedTarget
@@ -51,8 +51,9 @@ def main(argv: list[str]) -> int:
     ctx, module = read_file(arguments.file)
     if arguments.target is not None:
         AttachTargetPass(target=arguments.target).apply(ctx, module)
+    found = ops_on_buffers(module)
     overlaps = Overlaps(module)
-    reports = [_report(op, target, overlaps) for op, target in structured_ops(module)]
+    reports = [_report(op, target, overlaps) for op, target in found]
     if arguments.format == "json":
         print(json.dumps([asdict(report) for report in reports], indent=2))
     elif not reports:
@@ -94,8 +95,8 @@ def _print_tables(reports: list[Report]) -> None:
 
 def _rows(plan: Explanation) -> Iterator[tuple[str, str]]:
     yield "loops", _sizes(plan.extents)
-    if plan.fused:
-        yield "fused", ", ".join(f"{outer} into {inner}" for outer, inner in plan.fused)
+    if plan.collapsed:
+        yield "collapsed", ", ".join(f"{outer} into {inner}" for outer, inner in plan.collapsed)
     for position, use in enumerate(plan.loop_order):
         step = "in equal parts" if use.step is None else f"by {use.step}"
         yield "" if position else "order", f"{use.loop} {step} ({use.role})"
@@ -120,6 +121,8 @@ def _rows(plan: Explanation) -> Iterator[tuple[str, str]]:
         for pack in plan.packed
     )
     yield "packed", "; ".join(packs) or "nothing"
+    for position, line in enumerate(plan.tree):
+        yield "" if position else "schedule", line
     if plan.bound:
         yield "bound by", f"{plan.bound} (about {plan.estimated_cycles:,} cycles)"
     if plan.assumed:

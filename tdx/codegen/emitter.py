@@ -1,12 +1,12 @@
 """Builds clean IR: constants are shared, known indices are folded, and nothing is computed twice.
 
-xDSL's `canonicalize` tidies little, and the size of the output is compile time.
+xDSL's `canonicalize` would remove little afterwards, and it verifies every op after every pass.
 """
 
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import contextmanager
 
-from xdsl.dialects import affine, arith, memref, scf, tensor, vector
+from xdsl.dialects import affine, arith, memref, scf, vector
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyFloat,
@@ -15,14 +15,14 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     VectorType,
+    i64,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
-from tdx.loops.index import Applied, Atom, AxisSize, Index
-from tdx.loops.layout import is_tensor
+from tdx.loops.index import Applied, Atom, AxisSize, Index, Quotient
 
 INDEX = IndexType()
 
@@ -33,8 +33,10 @@ Carried = list[SSAValue]
 class Emitter:
     """Inserts ops before a given one."""
 
-    def __init__(self, before: Operation) -> None:
+    def __init__(self, before: Operation, index_lanes: IntegerType = i64) -> None:
         assert before.parent is not None
+        self.index_lanes = index_lanes
+        """The type that stands for `index` in a vector."""
         self._block, self._before = before.parent, before
         self._known: dict[Hashable, SSAValue] = {}
         self._constants: dict[Hashable, SSAValue] = {}
@@ -141,6 +143,21 @@ class Emitter:
             self.insert(scf.ReduceOp())
         self.insert(scf.ParallelOp(starts, upper, strides, Region(block)))
 
+    def if_at_most(
+        self, index: Index, limit: int, then: Callable[[], None], otherwise: Callable[[], None]
+    ) -> None:
+        """An `scf.if`, or just the branch that is known to be taken."""
+        if index.static is not None:
+            (then if index.static <= limit else otherwise)()
+            return
+        test = self.result(arith.CmpiOp(self.value(index), self.number(limit, INDEX), "sle"))
+        blocks = Block(), Block()
+        for block, branch in zip(blocks, (then, otherwise), strict=True):
+            with self.inside(block):
+                branch()
+                self.insert(scf.YieldOp())
+        self.insert(scf.IfOp(test, [], Region(blocks[0]), Region(blocks[1])))
+
     @contextmanager
     def inside(self, block: Block) -> Generator[None]:
         """Append to `block`, which is to be nested at the current position."""
@@ -190,8 +207,9 @@ class Emitter:
 
     def _atom(self, atom: Atom) -> SSAValue:
         if isinstance(atom, AxisSize):
-            dim = tensor.DimOp if is_tensor(atom.value) else memref.DimOp
-            return self.result(dim(atom.value, self.number(atom.axis, INDEX)))
+            return self.result(memref.DimOp(atom.value, self.number(atom.axis, INDEX)))
+        if isinstance(atom, Quotient):
+            return self.value(self.quotient(atom.dividend, atom.divisor))
         if isinstance(atom, Applied):
             function = AffineMapAttr(AffineMap(len(atom.dimensions), 0, (atom.expr,)))
             return self.result(affine.ApplyOp([self.value(d) for d in atom.dimensions], function))

@@ -18,7 +18,7 @@ from xdsl.ir import Operation
 
 from tdx.interfaces.hardware import Hardware, Options, VectorUnit
 from tdx.interfaces.problem import Problem
-from tdx.interfaces.schedule import Schedule
+from tdx.interfaces.schedule import ScheduleTree
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Request:
     hardware: Hardware
     options: Options
     unit: VectorUnit | None
-    """The vector unit chosen for the op's element types, if any suits them."""
+    """The most capable vector unit that computes on the op's element types, if any does."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class TileSizes:
     sizes: tuple[int, ...]
 
 
-CostModel = Callable[[Request], Schedule | TileSizes | None]
+CostModel = Callable[[Request], ScheduleTree | TileSizes | None]
 """Plans one op, or returns `None` to leave it to the built-in model."""
 
 _registered: list[tuple[type[Operation], CostModel]] = []

@@ -38,6 +38,21 @@ class VectorUnit:
     dot_products: frozenset[str] = frozenset()
     features: frozenset[str] = frozenset()
 
+    def lanes(self, element_type: str, element_bits: int) -> int:
+        """How many elements the unit computes on at once; 1 if it has no arithmetic on them.
+
+        `f16` and `bf16` are computed in `f32` lanes, unless the unit lists them.
+
+        >>> unit = VectorUnit("avx2", 256, element_types=frozenset({"f32"}))
+        >>> unit.lanes("f32", 32), unit.lanes("f16", 16), unit.lanes("i8", 8)
+        (8, 8, 1)
+        """
+        if element_type in ("f16", "bf16") and element_type not in (self.element_types or ()):
+            element_type, element_bits = "f32", 32
+        if self.element_types is not None and element_type not in self.element_types:
+            return 1
+        return max(1, self.bits // element_bits)
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -56,6 +71,7 @@ class Hardware:
     max_threads_per_block: int | None = None
     features: frozenset[str] = frozenset()
     assumed: frozenset[str] = frozenset()
+    pointer_bits: int | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 Loops are known by their position in the op's indexing maps. Equal ops give equal problems.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 
@@ -29,7 +29,7 @@ class Operand:
     bit_packed: bool = False
     """Whether a vector of these elements is laid out unlike an array of them, as with `i1`."""
     widened_bytes: int | None = None
-    """The size of the type that the body extends every element to, if it does nothing else."""
+    """The size of an element once packed, if packing takes over its conversion to a wider type."""
     constant: bool = False
     """Whether this input is known before the call, as weights are. It starts in main memory."""
 
@@ -77,8 +77,10 @@ class Problem:
     """Whether a sequential loop moves through an output and comes back to its elements."""
     integer_product: tuple[str, str] | None = None
     """If the body adds the product of two narrow integers to an `i32`: their types, like `u8`."""
-    fusible: frozenset[tuple[int, int]] = frozenset()
+    collapsible: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an outer and an inner loop that walk every operand as one longer loop would."""
+    origin: object = field(default=None, compare=False, repr=False)
+    """In a `Request`, the loop nest that this was read from. `tdx.plan` transforms that nest."""
 
     @cached_property
     def parallel_loops(self) -> tuple[int, ...]:

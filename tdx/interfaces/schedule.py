@@ -1,10 +1,15 @@
-"""How to run one op: the frozen result of planning, which the rewrites follow.
+"""How to run one op, in the short form that has one stage.
 
 From the outside in, the code has the `splits`, the `tiles`, one loop over register blocks for
 each parallel loop in `order`, and then the sequential loops of `order` around one block.
+`tdx.interfaces.tree` has the general form, of which a `Schedule` is an abbreviation.
 """
 
 from dataclasses import dataclass
+
+
+class ScheduleTree:
+    """The base of a `Schedule` and of every node of a schedule tree."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Split:
     loop: int
     size: int | None = None
     parts: int | None = None
+    multiple_of: int = 1
+    """What the size of each of the `parts` is rounded up to."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Block:
     lanes: int = 1
     masked: bool = False
     """Whether a last, partial vector is masked. Otherwise it is narrower, or done in scalars."""
+    unit: str | None = None
+    """The vector unit to use, if it is not the most capable one."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class Dot:
     """
 
     kind: str
+    """A key of `tdx.isa.instructions.DOT_KINDS`."""
     loop: int
     group: int
     biased: int | None = None
@@ -65,7 +75,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Schedule(ScheduleTree):
     """Loop order, tiles, register block and packing.
 
     >>> block = Block((4, 8, 1), vector_loop=1, lanes=4)
@@ -80,8 +90,8 @@ class Schedule:
     packs: tuple[Pack, ...] = ()
     splits: tuple[tuple[Split, ...], ...] = ()
     """Nested `scf.parallel` ops, outermost first."""
-    fused: tuple[tuple[int, int], ...] = ()
-    """Pairs of loops to fuse first, in turn: the second takes over the first one's iterations."""
+    collapsed: tuple[tuple[int, int], ...] = ()
+    """Pairs of loops to collapse first, in turn: the second takes over the first's iterations."""
     dot: Dot | None = None
     alignment_bytes: int = 64
     """Of the packing buffers."""
@@ -96,3 +106,4 @@ class Marker:
     vector_loop: int | None = None
     dot: str | None = None
     """The kind of dot product that the body spells out."""
+    unit: str | None = None

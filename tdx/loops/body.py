@@ -1,15 +1,24 @@
 """What the scalar body of a linalg op computes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from xdsl.dialects import arith, memref, tensor
-from xdsl.dialects.builtin import IndexType, IntegerType, i32
+from xdsl.dialects.builtin import (
+    BFloat16Type,
+    Float16Type,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    i32,
+)
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import is_side_effect_free
 from xdsl.utils.hints import isa
 
+from tdx.loops.layout import placeholder
 from tdx.xdsl_gaps.vector_arithmetic import has_vector_form, is_lane_type
 
 COMBINERS: dict[
@@ -44,12 +53,77 @@ _DIVISIONS = (
 _EXTENSIONS = (arith.ExtFOp, arith.ExtSIOp, arith.ExtUIOp)
 
 
+@dataclass
+class BodyBuilder:
+    """Appends ops to a block that is in no function."""
+
+    block: Block
+    _numbers: dict[int, SSAValue] = field(default_factory=dict[int, SSAValue])
+
+    def result(self, op: Operation) -> SSAValue:
+        self.block.add_op(op)
+        return op.results[0]
+
+    def i32(self, number: int) -> SSAValue:
+        if number not in self._numbers:
+            self._numbers[number] = self.result(arith.ConstantOp(IntegerAttr(number, i32)))
+        return self._numbers[number]
+
+
 @dataclass(frozen=True)
 class Body:
     """A block with one argument for each operand, of which the first `inputs` are inputs."""
 
     block: Block
     inputs: int
+    captured: Mapping[SSAValue, SSAValue] = field(
+        default_factory=dict[SSAValue, SSAValue], compare=False
+    )
+    """The outer value that each placeholder in the block stands for.
+
+    A rewritten body holds placeholders, so that planning adds no use to a value of the program.
+    """
+
+    @staticmethod
+    def of(
+        types: Sequence[Attribute],
+        inputs: int,
+        compute: Callable[[BodyBuilder, Sequence[SSAValue]], Sequence[SSAValue]],
+    ) -> "Body":
+        """A new body, which yields what `compute` makes of its arguments."""
+        block = Block(arg_types=types)
+        block.add_op(linalg.YieldOp(*compute(BodyBuilder(block), block.args)))
+        return Body(block, inputs)
+
+    def rewritten(
+        self,
+        types: Sequence[Attribute],
+        rewrite: Callable[[BodyBuilder, Operation, list[SSAValue]], SSAValue | None],
+    ) -> "Body":
+        """A copy with arguments of these `types`.
+
+        `rewrite` gets each op and its new operands. It returns the value that replaces the op's
+        result, or `None` to keep the op.
+        """
+        ops = BodyBuilder(Block(arg_types=types))
+        values: dict[SSAValue, SSAValue] = dict(zip(self.block.args, ops.block.args, strict=True))
+        captured: dict[SSAValue, SSAValue] = {}
+        for value in (value for op in self.block.walk() for value in op.operands):
+            if value not in values and not self.block.is_ancestor(value.owner):
+                values[value] = placeholder(value.type)
+                captured[values[value]] = self.captured.get(value, value)
+        for op in self.block.ops:
+            if (new := rewrite(ops, op, [values[value] for value in op.operands])) is None:
+                ops.block.add_op(op.clone(values))
+            else:
+                values[op.results[0]] = new
+        return Body(ops.block, self.inputs, captured)
+
+    def without_extension(self, operand: int) -> "Body":
+        """This body on an input that is as wide already as `extension(operand)` makes it."""
+        extension, types = self._extensions[operand], list(self.block.arg_types)
+        types[operand] = extension.results[0].type
+        return self.rewritten(types, lambda _, op, new: new[0] if op is extension else None)
 
     @cached_property
     def results(self) -> tuple[SSAValue, ...]:
@@ -128,6 +202,11 @@ class Body:
             return _selected_extreme(op, old)
         kind = next((kind for cls, kind in COMBINERS.items() if isinstance(op, cls)), None)
         return kind if old.get_user_of_unique_use() is op else None
+
+    def rounds_coarsely(self, output: int) -> bool:
+        """Whether this output is a sum or a product that is rounded to 16 bits at each step."""
+        narrow = isinstance(self.results[output].type, Float16Type | BFloat16Type)
+        return narrow and self.combiner(output) in ("add", "mul")
 
     def product(self, output: int) -> arith.MulfOp | arith.MuliOp | None:
         """The multiplication whose result this output adds up."""

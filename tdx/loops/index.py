@@ -1,5 +1,6 @@
 """Symbolic index arithmetic, so that what is known at compile time never reaches the IR."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -8,7 +9,7 @@ from xdsl.ir.affine import AffineExpr
 
 @dataclass(frozen=True)
 class AxisSize:
-    """The run-time size of one axis of a memref or tensor."""
+    """The run-time size of one axis of an array."""
 
     value: SSAValue
     axis: int
@@ -22,7 +23,15 @@ class Applied:
     dimensions: tuple["Index", ...]
 
 
-Atom = SSAValue | AxisSize | Applied
+@dataclass(frozen=True)
+class Quotient:
+    """An index that is not negative, divided and rounded down."""
+
+    dividend: "Index"
+    divisor: int
+
+
+Atom = SSAValue | AxisSize | Applied | Quotient
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +69,21 @@ class Index:
     def __sub__(self, other: "Index | int") -> "Index":
         return self + other * -1
 
+    def substituted(self, values: Mapping[SSAValue, "Index"]) -> "Index":
+        """This index with each of `values` replaced."""
+        result = Index(self.constant)
+        for atom, weight in self.terms:
+            if isinstance(atom, Applied):
+                atom = Applied(atom.expr, tuple(d.substituted(values) for d in atom.dimensions))
+            known = values.get(atom) if isinstance(atom, SSAValue) else None
+            result += (known or Index.of(atom)) * weight
+        return result
+
 
 ZERO = Index(0)
 ONE = Index(1)
+
+
+def floor_quotient(index: Index, divisor: int) -> Index:
+    """Of an index that is not negative."""
+    return Index.of(Quotient(index, divisor) if index.terms else index.constant // divisor)

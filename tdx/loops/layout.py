@@ -1,14 +1,28 @@
-"""Shapes and strides of memrefs and tensors."""
+"""Shapes and strides of arrays, and symbolic arrays that no op has made yet."""
 
-from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, ShapedType, TensorType
-from xdsl.dialects.utils import get_dynamic_index_list
-from xdsl.ir import Attribute, SSAValue
+from collections.abc import Sequence
 
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    MemRefType,
+    NoneAttr,
+    ShapedType,
+    StridedLayoutAttr,
+    TensorType,
+)
+from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.utils.hints import isa
+
+from tdx.loops.index import AxisSize, Index
 from tdx.loops.refusal import Refusal
 
 Array = MemRefType[Attribute] | TensorType[Attribute]
-Bounds = list[SSAValue | int]
+
+
+def placeholder(type: Attribute) -> SSAValue:
+    """A value that is in no function. A nest may use it, and the emitter says what it is."""
+    return Block(arg_types=[type]).args[0]
 
 
 def array_type(value: SSAValue) -> Array | None:
@@ -16,8 +30,9 @@ def array_type(value: SSAValue) -> Array | None:
     return value.type if isinstance(value.type, MemRefType | TensorType) else None  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
 
 
-def is_tensor(value: SSAValue) -> bool:
-    return isinstance(value.type, TensorType)
+def memref_type(value: SSAValue) -> MemRefType[Attribute]:
+    assert isa(value.type, MemRefType)
+    return value.type
 
 
 def element_type(value: SSAValue) -> Attribute:
@@ -31,48 +46,63 @@ def shape_of(value: SSAValue) -> tuple[int | None, ...]:
     return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
 
 
+def sizes_of(value: SSAValue) -> tuple[Index, ...]:
+    """The shape, with a symbol for each size that is known only at run time."""
+    shape = enumerate(shape_of(value))
+    return tuple(Index.of(AxisSize(value, axis) if size is None else size) for axis, size in shape)
+
+
 def strides_of(value: SSAValue) -> tuple[int | None, ...]:
-    """Strides in elements. Those of a tensor are what in-place bufferization will give it."""
+    """Strides in elements. A tensor counts as dense."""
     array = array_type(value)
     if array is None:
         return ()
-    if isinstance(array, MemRefType):
-        strides = array.get_strides()
-        if strides is None:
-            raise Refusal(f"the layout of {array} is not strided")
-        return tuple(strides)
-    if not isinstance(array.encoding, NoneAttr):
-        raise Refusal(f"{array} has an encoding")
-    if isinstance(view := value.owner, tensor.ExtractSliceOp):
-        outer, steps = strides_of(view.source), view.static_strides.get_values()
-        return tuple(
-            None if stride is None or steps[axis] == DYNAMIC_INDEX else stride * steps[axis]
-            for axis in kept_axes(view)
-            for stride in [outer[axis]]
-        )
-    return ShapedType.strides_for_shape(array.get_shape())
-
-
-def slice_bounds(view: tensor.ExtractSliceOp) -> tuple[Bounds, Bounds, Bounds]:
-    """The offsets, sizes and steps of a slice."""
-    return (
-        get_dynamic_index_list(view.static_offsets.get_values(), view.offsets, DYNAMIC_INDEX),
-        get_dynamic_index_list(view.static_sizes.get_values(), view.sizes, DYNAMIC_INDEX),
-        get_dynamic_index_list(view.static_strides.get_values(), view.strides, DYNAMIC_INDEX),
-    )
-
-
-def kept_axes(view: tensor.ExtractSliceOp) -> list[int]:
-    """The axes of its source that a slice, which may drop unit axes, still has."""
-    wanted = [DYNAMIC_INDEX if size is None else size for size in shape_of(view.result)]
-    kept: list[int] = []
-    for axis, size in enumerate(view.static_sizes.get_values()):
-        if len(kept) < len(wanted) and size == wanted[len(kept)]:
-            kept.append(axis)
-    return kept
+    if isinstance(array, TensorType):
+        return ShapedType.strides_for_shape(array.get_shape())
+    strides = array.get_strides()
+    if strides is None:
+        raise Refusal(f"the layout of {array} is not strided")
+    return tuple(strides)
 
 
 def memory_order(value: SSAValue) -> list[int]:
     """The axes of `value` from the slowest in memory to the fastest, as far as its type tells."""
     strides = strides_of(value)
     return sorted(range(len(strides)), key=lambda n: -abs(strides[n] or float("inf")))
+
+
+def subview_type(
+    source: SSAValue,
+    offsets: Sequence[int | None],
+    sizes: Sequence[int | None],
+    axes: Sequence[int],
+) -> MemRefType[Attribute]:
+    """The type that upstream MLIR infers for a subview in steps of 1. `None` is dynamic.
+
+    xDSL's own inference differs: upstream takes a dynamic offset along a stride of 0 to be 0.
+    """
+    type, strides = memref_type(source), strides_of(source)
+    start = type.get_offset()
+    for offset, stride in zip(offsets, strides, strict=True):
+        if offset == 0 or stride == 0:
+            continue
+        if start is None or offset is None or stride is None:
+            start = None
+        else:
+            start += offset * stride
+    kept = [strides[n] for n in axes]
+    shape = [DYNAMIC_INDEX if (size := sizes[n]) is None else size for n in axes]
+    return MemRefType(type.element_type, shape, StridedLayoutAttr(kept, start), type.memory_space)
+
+
+def may_run_backwards(value: SSAValue) -> list[int]:
+    """The axes of a memref whose stride is negative, or could be at run time."""
+    source = value
+    while isinstance(view := source.owner, memref.SubviewOp):
+        # A dynamic step is stored as a negative number too.
+        if min(view.static_strides.get_values(), default=0) < 0:
+            break
+        source = view.source
+    is_dense = isinstance(memref_type(source).layout, NoneAttr)
+    strides = () if is_dense else strides_of(value)
+    return [axis for axis, stride in enumerate(strides) if stride is None or stride < 0]

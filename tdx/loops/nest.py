@@ -1,7 +1,7 @@
 """A structured op as a loop nest over operands, which can be cut up without touching the IR."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from xdsl.dialects.linalg import ops as linalg
@@ -15,8 +15,8 @@ from xdsl.ir.affine import (
 )
 
 from tdx.loops.body import Body
-from tdx.loops.index import ONE, ZERO, Applied, AxisSize, Index
-from tdx.loops.layout import is_tensor, shape_of
+from tdx.loops.index import ONE, ZERO, Applied, Index
+from tdx.loops.layout import sizes_of
 from tdx.loops.refusal import Refusal
 
 
@@ -38,11 +38,30 @@ class Subscript:
 
 
 @dataclass(frozen=True)
+class Producer:
+    """How to compute an element that is not in memory: `body` on one element of each access."""
+
+    accesses: tuple["Access", ...]
+    body: Body
+
+
+@dataclass(frozen=True)
 class Access:
     """An operand and the subscript of each of its axes."""
 
     value: SSAValue
     subscripts: tuple[Subscript, ...]
+    constant: bool = field(default=False, compare=False)
+    """Whether it is an input that is known before the call, as weights are."""
+    producer: Producer | None = None
+    """What the body takes in place of an element of `value`. Packing must compute that first."""
+
+    def with_subscripts(self, change: Callable[[Subscript], Subscript]) -> "Access":
+        producer = self.producer
+        if producer is not None:
+            accesses = tuple(access.with_subscripts(change) for access in producer.accesses)
+            producer = Producer(accesses, producer.body)
+        return Access(self.value, tuple(map(change, self.subscripts)), self.constant, producer)
 
     @cached_property
     def loops(self) -> frozenset[int]:
@@ -71,15 +90,12 @@ class Nest:
     body: Body
     indices: tuple[Subscript, ...] = ()
     """The value of each `linalg.index`."""
+    dot: str | None = None
+    """The kind of dot product instruction that the body was written for."""
 
     @property
     def outputs(self) -> tuple[Access, ...]:
         return self.accesses[self.body.inputs :]
-
-    @property
-    def tensors(self) -> list[SSAValue]:
-        """The outputs that are tensors, which loops must carry: all of them, or none."""
-        return [output.value for output in self.outputs if is_tensor(output.value)]
 
     @cached_property
     def parallel(self) -> tuple[bool, ...]:
@@ -98,22 +114,11 @@ class Nest:
         """Whether there are sequential loops, and none of them moves through `output`."""
         return not all(self.parallel) and all(self.parallel[loop] for loop in output.loops)
 
-    def with_tensors(self, tensors: Sequence[SSAValue]) -> "Nest":
-        """This nest on later values of its tensor outputs.
-
-        An input that is updated in place follows its output; reading the old tensor
-        instead would make bufferization copy it.
-        """
-        if not tensors:
+    def without_constants(self) -> "Nest":
+        """This nest for a place from which nothing can be packed ahead of time."""
+        if not any(access.constant for access in self.accesses):
             return self
-        outputs = [replace(o, value=value) for o, value in zip(self.outputs, tensors, strict=True)]
-        in_place = {
-            old: new
-            for old, new in zip(self.outputs, outputs, strict=True)
-            if self.writes_once(old)
-        }
-        inputs = [in_place.get(access, access) for access in self.accesses[: self.body.inputs]]
-        return replace(self, accesses=(*inputs, *outputs))
+        return replace(self, accesses=tuple(replace(a, constant=False) for a in self.accesses))
 
     def restrict(self, ranges: Mapping[int, tuple[Index, Index]]) -> "Nest":
         """The part of this nest in which each loop of `ranges` has that start and size.
@@ -132,23 +137,25 @@ class Nest:
                 offset, tuple(t for t in subscript.terms if extents[t[0]] != ONE), rest
             )
 
-        accesses = tuple(Access(a.value, tuple(map(shift, a.subscripts))) for a in self.accesses)
-        return Nest(extents, accesses, self.body, tuple(map(shift, self.indices)))
+        accesses = tuple(access.with_subscripts(shift) for access in self.accesses)
+        return Nest(extents, accesses, self.body, tuple(map(shift, self.indices)), self.dot)
 
 
-def read_nest(op: linalg.GenericOp) -> Nest:
-    """The nest of `op`, with the loop bounds that upstream MLIR would give it."""
+def read_nest(op: linalg.GenericOp, constants: frozenset[int] = frozenset()) -> Nest:
+    """The nest of `op`, with the loop bounds that upstream MLIR would give it.
+
+    `constants` are the inputs that are known before the call.
+    """
     loops = range(len(op.iterator_types))
     sizes: dict[int, list[Index]] = {loop: [] for loop in loops}
     accesses: list[Access] = []
     for value, indexing in zip(op.operands, op.indexing_maps, strict=True):
         exprs = indexing.data.results
-        accesses.append(Access(value, tuple(map(_read_subscript, exprs))))
-        for axis, (expr, size) in enumerate(zip(exprs, shape_of(value), strict=True)):
+        constant = len(accesses) in constants and len(accesses) < len(op.inputs)
+        accesses.append(Access(value, tuple(map(_read_subscript, exprs)), constant))
+        for expr, size in zip(exprs, sizes_of(value), strict=True):
             if isinstance(expr, AffineDimExpr):
-                sizes[expr.position].append(
-                    Index.of(AxisSize(value, axis) if size is None else size)
-                )
+                sizes[expr.position].append(size)
     if unbounded := [loop for loop in loops if not sizes[loop]]:
         raise Refusal(f"no operand gives the extent of loop d{unbounded[0]}")
     extents = tuple(min(sizes[loop], key=lambda size: size.static is None) for loop in loops)

@@ -25,8 +25,6 @@ class Overlaps:
 
     def check(self, nest: Nest) -> None:
         """Refuse a nest in which one iteration may write what another reaches by another name."""
-        if nest.tensors:
-            return
         for number, output in enumerate(nest.outputs, nest.body.inputs):
             if _overlaps_itself(output.value):
                 raise Refusal(f"elements of operand {number} share memory")

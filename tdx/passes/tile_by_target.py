@@ -8,7 +8,7 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from tdx.codegen.tiling import tile
+from tdx.codegen import tile
 from tdx.dialects.dlti_target.annotations import TILED
 from tdx.interfaces.cost_model import CostModel, TileSizes, cost_model_for
 from tdx.loops.overlap import Overlaps

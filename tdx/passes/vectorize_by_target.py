@@ -8,14 +8,14 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from tdx.codegen.marker import read_marker
-from tdx.codegen.tiling import tile
+from tdx.codegen import tile
 from tdx.codegen.vector.vectorizing import vectorize
+from tdx.dialects.dlti_target.tile import read_marker
 from tdx.loops.overlap import Overlaps
 from tdx.passes.structured_ops import rewrite_each
 from tdx.planning.decision import decide
+from tdx.planning.planner import Freedom
 from tdx.planning.register_tiles import check_vectorizable, plan_register_tile
-from tdx.planning.search import Freedom
 from tdx.scopes import ResolvedTarget
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
@@ -37,7 +37,7 @@ def vectorize_by_target(root: Operation) -> None:
 
     def rewrite(op: Operation, generic: linalg.GenericOp, target: ResolvedTarget) -> None:
         hardware, options = target.hardware, target.options
-        check_vectorizable(generic, hardware)
+        check_vectorizable(generic, hardware, options)
         if _vectorize_tile(generic, target):
             return
         # The operands of a register tile were shown to be apart before they were sliced.

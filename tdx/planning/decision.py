@@ -1,73 +1,84 @@
-"""From one op, its target and its options to everything that the rewrites need to know."""
+"""From one op, its target and its options to the bound schedule tree that the emitter follows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation
 
 from tdx.interfaces.cost_model import CostModel, Request, TileSizes
+from tdx.interfaces.errors import TdxError
 from tdx.interfaces.hardware import Hardware, Options
 from tdx.interfaces.problem import Problem
-from tdx.interfaces.schedule import Schedule
-from tdx.loops.describe import describe
-from tdx.loops.index import ONE, ZERO
-from tdx.loops.legality import check_described, check_transformable, pinned_loops
+from tdx.interfaces.schedule import Schedule, ScheduleTree
+from tdx.loops.bound_tree import ScheduledOp
+from tdx.loops.index import ZERO, Index
+from tdx.loops.legality import check_described, check_transformable
 from tdx.loops.nest import Nest, read_nest
 from tdx.loops.overlap import Overlaps
+from tdx.loops.problem import problem_of
+from tdx.planning.binding import bind
+from tdx.planning.cpu.planner import CpuPlanner
 from tdx.planning.estimate import Estimate
-from tdx.planning.explicit import from_tile_sizes
-from tdx.planning.gpu import plan_for_gpu
-from tdx.planning.machine import Filler, choose_unit, machine_for
-from tdx.planning.search import Freedom, best_schedule
-from tdx.planning.threads import divide, share_of, splits_for
-from tdx.planning.validation import check_schedule
-from tdx.planning.variants import with_fusions, worthwhile_fusions
+from tdx.planning.gpu.planner import GpuPlanner
+from tdx.planning.planner import Choice, Freedom, Planner
+from tdx.planning.preparation import prepare
 
 _EVERYTHING = Freedom()
+_PLANNERS: dict[str, type[Planner]] = {"cpu": CpuPlanner, "other": CpuPlanner, "gpu": GpuPlanner}
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(ScheduleTree):
+    """A schedule and how it was chosen. A model may return it, its `schedule` or its `tree`."""
+
     schedule: Schedule
-    estimate: Estimate | None = None
+    estimate: Estimate | None
     """For one thread, if the built-in model for CPUs made the schedule."""
-    consulted: Mapping[str, bool] = field(default_factory=dict[str, bool])
+    consulted: Mapping[str, bool]
     """The key paths that planning read, each with whether the description had it."""
+    _bind: Callable[[Schedule], ScheduleTree] = field(compare=False, repr=False)
+
+    @property
+    def tree(self) -> ScheduleTree:
+        """`schedule` in full, with the subtree of each packing copy and every other stage."""
+        return self._bind(self.schedule)
 
 
 @dataclass(frozen=True)
-class Decision:
-    generic: linalg.GenericOp
-    nest: Nest
-    pinned: tuple[int, ...]
-    """Loops that run outside the schedule, one iteration at a time."""
+class Decision(ScheduledOp):
+    untiled: tuple[int, ...]
+    """Loops that run outside the cost model's schedule, one iteration at a time."""
     problem: Problem
-    plan: Plan
+    """As the cost model saw it."""
+    plan: Plan | None
+    """`None` if a custom model answered with a tree."""
     hardware: Hardware
     options: Options
 
-    def plan_part(self, nest: Nest) -> Schedule:
-        """The schedule of a packing copy or of leftover iterations, within the op's own."""
-        problem = describe(nest, self.options.strict_fp)
-        machine = machine_for(problem, self.hardware, self.options)
-        return best_schedule(problem, machine, Freedom(packs=False)).schedule
+
+def planner_for(hardware: Hardware, options: Options) -> Planner:
+    return _PLANNERS[hardware.kind](hardware, options)
 
 
 def plan(
     problem: Problem, hardware: Hardware, options: Options, freedom: Freedom = _EVERYTHING
 ) -> Plan:
-    """What the built-in cost model makes of `problem`."""
-    if hardware.kind == "gpu":
-        fill = Filler()
-        return Plan(plan_for_gpu(problem, hardware, fill), None, fill.consulted)
-    machine = machine_for(problem, hardware, options)
-    fused = worthwhile_fusions(problem, machine.core.lanes)
-    problem = with_fusions(problem, fused)
-    parts = divide(problem, machine, options.num_threads) if freedom.tiles else {}
-    schedule, estimate = best_schedule(share_of(problem, parts), machine, freedom)
-    splits = (splits_for(problem, parts, schedule.block),) if parts else ()
-    return Plan(replace(schedule, fused=fused, splits=splits), estimate, machine.consulted)
+    """What the built-in cost model makes of the `problem` of a `Request`."""
+    nest, planner = nest_of(problem), planner_for(hardware, options)
+    return _plan_of(planner.choose(nest, freedom), nest, planner)
+
+
+def nest_of(problem: Problem) -> Nest:
+    """The nest that `problem` was read from, with any extents that were changed since."""
+    if not isinstance(nest := problem.origin, Nest):
+        raise TdxError("the problem must come from the Request that a cost model is given")
+    changed = {
+        loop: (ZERO, Index(extent))
+        for loop, extent in enumerate(problem.extents)
+        if extent is not None and extent != nest.extents[loop].static
+    }
+    return nest.restrict(changed) if changed else nest
 
 
 def decide(
@@ -85,20 +96,32 @@ def decide(
     `constants` are the inputs that are known before the call, which may be packed ahead of time.
     """
     check_described(hardware)
-    nest = read_nest(generic)
+    nest, planner = read_nest(generic, constants), planner_for(hardware, options)
     check_transformable(nest, overlaps)
-    pinned = pinned_loops(nest, options.strict_fp)
-    # The schedule sees one iteration of the pinned loops, and so only part of what they index.
-    constants = frozenset(
-        n for n in constants if n < nest.body.inputs and nest.accesses[n].loops.isdisjoint(pinned)
-    )
-    inner = nest.restrict(dict.fromkeys(pinned, (ZERO, ONE)))
-    problem = describe(inner, options.strict_fp, constants)
-    request = Request(op, problem, hardware, options, choose_unit(problem, hardware, options))
-    answer = None if model is None else model(request)
+    prepared = prepare(nest, planner)
+    problem = replace(problem_of(prepared.nest, options.strict_fp), origin=prepared.nest)
+    answer = model and model(Request(op, problem, hardware, options, planner.unit(problem)))
     if isinstance(answer, TileSizes):
-        answer = from_tile_sizes(problem, machine_for(problem, hardware, options), answer)
-    if answer is not None:
-        check_schedule(problem, answer)
-    chosen = plan(problem, hardware, options, freedom) if answer is None else Plan(answer)
-    return Decision(generic, nest, pinned, problem, chosen, hardware, options)
+        answer = planner.with_tile_sizes(prepared.nest, _sizes_by_loop(answer, problem))
+    if answer is None:
+        answer = plan(problem, hardware, options, freedom)
+    elif isinstance(answer, Schedule):
+        answer = _plan_of(Choice(answer, None, {}), prepared.nest, planner)
+    chosen = answer if isinstance(answer, Plan) else None
+    tree = bind(prepared.around(chosen.schedule if chosen else answer), nest, planner)
+    return Decision(generic, nest, tree, prepared.untiled, problem, chosen, hardware, options)
+
+
+def _plan_of(choice: Choice, nest: Nest, planner: Planner) -> Plan:
+    return Plan(*choice, lambda schedule: bind(schedule, nest, planner))
+
+
+def _sizes_by_loop(given: TileSizes, problem: Problem) -> dict[int, int]:
+    """The sizes that do not leave their loop whole."""
+    if min(given.sizes, default=0) < 0:
+        raise TdxError(f"tile sizes cannot be negative, as in {', '.join(map(str, given.sizes))}")
+    return {
+        loop: size
+        for loop, (size, extent) in enumerate(zip(given.sizes, problem.extents, strict=False))
+        if 0 < size < (extent or size + 1)
+    }

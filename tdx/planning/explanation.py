@@ -1,17 +1,17 @@
 """A decision in plain values, for people and for JSON. Loops go by their names: `d0`, `d1`, ..."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import ceil
 
-from tdx.interfaces.schedule import Schedule
+from tdx.interfaces.schedule import ScheduleTree
+from tdx.interfaces.tree import Loop, Parallel, Stages
+from tdx.loops.bound_tree import BoundMicroKernel, main_path
 from tdx.loops.refusal import Refusal
-from tdx.planning.decision import Decision
-from tdx.planning.gpu import scratchpad, shared_bytes
-from tdx.planning.machine import DEFAULTS, choose_unit, machine_for
+from tdx.loops.transforms.collapsing import Collapsing
+from tdx.loops.transforms.packing import Packing
+from tdx.planning.decision import Decision, nest_of, planner_for
 from tdx.planning.register_tiles import check_vectorizable
-from tdx.planning.traffic import TrafficModel
-from tdx.planning.variants import as_scheduled, likely_extents
+from tdx.planning.tree_lines import block_loops, tree_lines
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class PackUse:
 
 @dataclass(frozen=True)
 class Explanation:
+    """`tree` has the whole schedule. The other fields sum up the op's own stage."""
+
     extents: dict[str, int | None]
     unit: str | None
     loop_order: list[LoopUse]
@@ -53,7 +55,7 @@ class Explanation:
     lanes: int
     masked_tails: bool
     dot_product: str | None
-    fused: list[list[str]]
+    collapsed: list[list[str]]
     packed: list[PackUse]
     bound: str | None
     """What the estimate spends most on: `compute`, or `memory` at a named level."""
@@ -61,41 +63,37 @@ class Explanation:
     not_vectorized: str | None
     assumed: list[str]
     defaulted: list[str]
+    tree: list[str]
+    """One line for each node of the schedule tree, indented by its depth."""
 
 
 def explain(decision: Decision) -> Explanation:
-    plan, hardware = decision.plan, decision.hardware
-    schedule, block = plan.schedule, plan.schedule.block
-    unit = (
-        None
-        if hardware.kind == "gpu"
-        else choose_unit(decision.problem, hardware, decision.options)
-    )
+    plan, path = decision.plan, list(main_path(decision.tree))
+    kernel = path[-1]
+    assert isinstance(kernel, BoundMicroKernel)
+    block, planner = kernel.block, planner_for(decision.hardware, decision.options)
+    unit = planner.unit(decision.problem, block.unit)
+    transforms = [node.transform for node in path if isinstance(node, Stages)]
+    fills = planner.level_fills(nest_of(decision.problem), plan.schedule) if plan else []
+    estimate, consulted = (plan.estimate, plan.consulted) if plan else (None, dict[str, bool]())
     return Explanation(
         extents={f"d{n}": extent.static for n, extent in enumerate(decision.nest.extents)},
         unit=unit and unit.name,
-        loop_order=_loops(decision),
-        levels=_gpu_levels(decision) if hardware.kind == "gpu" else _cache_levels(decision),
+        loop_order=[use for node in path for use in _loops(node)],
+        levels=[LevelUse(f.level, _sizes(f.sizes), f.used_bytes, f.capacity_bytes) for f in fills],
         register_block=_sizes(block.sizes),
         vector_loop=None if block.vector_loop is None else f"d{block.vector_loop}",
         lanes=block.lanes,
         masked_tails=block.masked,
-        dot_product=schedule.dot and schedule.dot.kind,
-        fused=[[f"d{loop}" for loop in pair] for pair in schedule.fused],
-        packed=[
-            PackUse(
-                pack.operand,
-                [f"d{loop}" for loop in pack.layout],
-                [f"d{tile.loop}" for tile in schedule.tiles[: pack.depth]],
-                pack.ahead,
-            )
-            for pack in schedule.packs
-        ],
-        bound=_bound(decision),
-        estimated_cycles=plan.estimate and round(plan.estimate.cycles),
-        not_vectorized=_not_vectorized(decision, has_unit=unit is not None),
-        assumed=sorted(hardware.assumed & plan.consulted.keys()),
-        defaulted=sorted(path for path, given in plan.consulted.items() if not given),
+        dot_product=kernel.site.nest.dot,
+        collapsed=[[f"d{t.outer}", f"d{t.inner}"] for t in transforms if isinstance(t, Collapsing)],
+        packed=sorted(_packs(path), key=lambda use: use.operand),
+        bound=estimate and estimate.bound,
+        estimated_cycles=estimate and round(estimate.cycles),
+        not_vectorized=_not_vectorized(decision, kernel, has_unit=unit is not None),
+        assumed=sorted(decision.hardware.assumed & consulted.keys()),
+        defaulted=sorted(key for key, given in consulted.items() if not given),
+        tree=list(tree_lines(decision.tree)),
     )
 
 
@@ -103,89 +101,31 @@ def _sizes(sizes: Sequence[int]) -> dict[str, int]:
     return {f"d{loop}": size for loop, size in enumerate(sizes) if size > 1}
 
 
-def _loops(decision: Decision) -> list[LoopUse]:
-    schedule = decision.plan.schedule
-    problem = as_scheduled(decision.problem, schedule)
-    roles = (
-        ("blocks", "threads")
-        if decision.hardware.kind == "gpu"
-        else ("threads",) * len(schedule.splits)
-    )
-    steps: list[tuple[int, int | None, str]] = [(loop, 1, "untiled") for loop in decision.pinned]
-    steps += [
-        (s.loop, s.size, role)
-        for group, role in zip(schedule.splits, roles, strict=False)
-        for s in group
-    ]
-    steps += [(tile.loop, tile.size, tile.level or "tile") for tile in schedule.tiles]
-    sizes = schedule.block.sizes
-    for parallel, role in ((True, "blocks of registers"), (False, "reduction")):
-        for loop in schedule.order:
-            outer = min(
-                (step for n, step, _ in steps if n == loop and step), default=problem.extents[loop]
-            )
-            if problem.parallel[loop] == parallel and (outer is None or outer > sizes[loop]):
-                steps.append((loop, sizes[loop], role))
-    return [LoopUse(f"d{loop}", step, role) for loop, step, role in steps]
+def _loops(node: ScheduleTree) -> Iterator[LoopUse]:
+    if isinstance(node, Loop):
+        yield LoopUse(f"d{node.loop}", node.step, node.level or "tile")
+    elif isinstance(node, Parallel):
+        role = node.kind.removeprefix("gpu ")
+        yield from (LoopUse(f"d{split.loop}", split.size, role) for split in node.splits)
+    elif isinstance(node, BoundMicroKernel):
+        for parallel, role in ((True, "blocks of registers"), (False, "reduction")):
+            yield from (LoopUse(f"d{n}", step, role) for n, step in block_loops(node, parallel))
 
 
-def _one_share(extents: Sequence[int], schedule: Schedule) -> list[int]:
-    """The extents inside the outermost parallel loops."""
-    sizes = list(extents)
-    for split in schedule.splits[0] if schedule.splits else ():
-        sizes[split.loop] = min(
-            sizes[split.loop], split.size or ceil(sizes[split.loop] / (split.parts or 1))
-        )
-    return sizes
+def _packs(path: list[ScheduleTree]) -> Iterator[PackUse]:
+    for depth, node in enumerate(path):
+        if isinstance(node, Stages) and isinstance(packing := node.transform, Packing):
+            inside = [f"d{outer.loop}" for outer in path[:depth] if isinstance(outer, Loop)]
+            panel = [f"d{loop}" for loop in packing.layout]
+            yield PackUse(packing.operand, panel, inside, packing.ahead)
 
 
-def _cache_levels(decision: Decision) -> list[LevelUse]:
-    schedule = decision.plan.schedule
-    problem = as_scheduled(decision.problem, schedule)
-    machine = machine_for(decision.problem, decision.hardware, decision.options)
-    extents = tuple(_one_share(likely_extents(problem), schedule))
-    sets = TrafficModel(problem, extents, machine).working_sets(schedule)
-    uses: list[LevelUse] = []
-    for cache in machine.caches:
-        fitting = (n for n, total in enumerate(sets.total_bytes) if total <= cache.capacity_bytes)
-        at = next(fitting, len(sets.stages) - 1)
-        uses.append(
-            LevelUse(
-                cache.name,
-                _sizes(sets.stages[at].sizes),
-                round(sets.total_bytes[at]),
-                cache.capacity_bytes,
-            )
-        )
-    return uses
-
-
-def _gpu_levels(decision: Decision) -> list[LevelUse]:
-    schedule, pad = decision.plan.schedule, scratchpad(decision.hardware)
-    sizes = _one_share(likely_extents(decision.problem), schedule)
-    for tile in schedule.tiles:
-        sizes[tile.loop] = min(sizes[tile.loop], tile.size)
-    used = round(shared_bytes(decision.problem, sizes))
-    return [LevelUse(pad.name, _sizes(sizes), used, pad.size_bytes or DEFAULTS.scratchpad_bytes)]
-
-
-def _bound(decision: Decision) -> str | None:
-    estimate = decision.plan.estimate
-    if estimate is None:
-        return None
-    if estimate.compute_cycles >= estimate.memory_cycles + estimate.packing_cycles:
-        return "compute"
-    caches = machine_for(decision.problem, decision.hardware, decision.options).caches
-    sources = [*(cache.name for cache in caches[1:]), "main memory"]
-    return f"memory: {max(zip(estimate.refill_cycles, sources, strict=True))[1]}"
-
-
-def _not_vectorized(decision: Decision, has_unit: bool) -> str | None:
+def _not_vectorized(decision: Decision, kernel: BoundMicroKernel, has_unit: bool) -> str | None:
     try:
-        check_vectorizable(decision.generic, decision.hardware)
+        check_vectorizable(decision.generic, decision.hardware, decision.options)
     except Refusal as refusal:
         return str(refusal)
-    if decision.plan.schedule.block.vector_loop is not None:
+    if kernel.block.vector_loop is not None:
         return None
     if not has_unit:
         return "no vector unit that the options allow computes on its element types"

@@ -5,7 +5,6 @@ from math import ceil, gcd
 from typing import NamedTuple
 
 from tdx.interfaces.problem import Operand
-from tdx.planning.machine import Cache
 
 _UNKNOWN_STRIDE_BYTES = 4096
 """Taken for a stride that is known only at run time: a common one, and the worst for a cache."""
@@ -23,11 +22,11 @@ class Footprint(NamedTuple):
     def total_bytes(self) -> float:
         return self.runs * self.run_bytes
 
-    def claim_bytes(self, cache: Cache) -> float:
-        """How large a cache it needs: more than its size if its runs meet in a few sets."""
+    def claim_bytes(self, way_bytes: int) -> float:
+        """How large a cache it needs: more than its size if its runs map to only a few sets."""
         if self.runs == 1:
             return self.run_bytes
-        return self.runs * max(self.run_bytes, gcd(self.period_bytes, cache.way_bytes))
+        return self.runs * max(self.run_bytes, gcd(self.period_bytes, way_bytes))
 
 
 def footprint(operand: Operand, sizes: Sequence[int], line_bytes: int) -> Footprint:

@@ -1,62 +1,97 @@
-"""Planning the code of a register tile, which `tile-by-target` has already sized."""
+"""Planning the code of a register tile, which `tile-by-target` has already sized.
 
-from dataclasses import dataclass
+The marker is only a request. Each part of it is checked against the op, the target and the options.
+"""
 
+from math import ceil, prod
+
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import IntegerAttr, IntegerType
 from xdsl.dialects.linalg import ops as linalg
+from xdsl.utils.hints import isa
 
 from tdx.interfaces.hardware import Hardware, Options
-from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Block, Marker
 from tdx.loops.body import Body
-from tdx.loops.describe import describe
-from tdx.loops.legality import check_described, check_transformable, pinned_loops
+from tdx.loops.dot_body import is_dot_body
+from tdx.loops.index import AxisSize, Index
+from tdx.loops.index_width import index_bits
+from tdx.loops.lane_access import can_mask
+from tdx.loops.layout import shape_of
+from tdx.loops.legality import check_described, check_transformable
 from tdx.loops.nest import Nest, read_nest
+from tdx.loops.problem import problem_of
 from tdx.loops.refusal import Refusal
-from tdx.planning.lane_access import can_mask
-from tdx.planning.machine import machine_for
+from tdx.loops.register_tile import RegisterTile
+from tdx.loops.transforms.untiled_loops import untiled_loops
+from tdx.planning.cpu.planner import CpuPlanner
+from tdx.planning.decision import planner_for
 from tdx.planning.validation import block_fault
 
-
-@dataclass(frozen=True)
-class TilePlan:
-    nest: Nest
-    problem: Problem
-    block: Block
-    dot: str | None
-    strict_fp: bool
+_MOST_POINTS = 4096
+"""A block of more vectors or scalars than this is planned again, as unrolling it takes too long."""
 
 
-def check_vectorizable(generic: linalg.GenericOp, hardware: Hardware) -> None:
+def check_vectorizable(generic: linalg.GenericOp, hardware: Hardware, options: Options) -> None:
     """Raise `Refusal` if the op stays linalg whatever its loops are."""
     check_described(hardware)
-    if hardware.kind == "gpu":
-        raise Refusal("the threads of a GPU run scalar code")
-    if (obstacle := Body(generic.body.block, len(generic.inputs)).vector_obstacle) is not None:
+    body = Body(generic.body.block, len(generic.inputs))
+    if obstacle := planner_for(hardware, options).vector_obstacle or body.vector_obstacle:
         raise Refusal(obstacle)
+    if body.uses_indices and index_bits(generic, hardware) is None:
+        raise Refusal(
+            f"its body computes on index, which may have 64 or {hardware.pointer_bits} bits on "
+            "this target until a dlti.dl_spec says which"
+        )
 
 
 def plan_register_tile(
     generic: linalg.GenericOp, marker: Marker, hardware: Hardware, options: Options
-) -> TilePlan | None:
-    """The plan that `marker` asks for, or `None` if it does not suit the op, target or options."""
+) -> RegisterTile | None:
+    """The tile that `marker` asks for, or `None` if it does not suit the op, target or options."""
     nest = read_nest(generic)
     check_transformable(nest, None)
-    if pinned_loops(nest, options.strict_fp):
+    if untiled_loops(nest, options.strict_fp):
         return None
-    problem = describe(nest, options.strict_fp)
-    core = machine_for(problem, hardware, options).core
-    loop = marker.vector_loop
-    if loop is None or core.lanes == 1:
+    problem = problem_of(nest, options.strict_fp)
+    datapath = CpuPlanner(hardware, options).machine(problem, marker.unit).datapath
+    loop, lanes = marker.vector_loop, datapath.lanes
+    if loop is None or lanes == 1:
         block = Block(marker.block)
     else:
-        block = Block(marker.block, loop, core.lanes, core.masks and can_mask(problem, loop))
-    if block_fault(problem, block) is not None:
+        block = Block(marker.block, loop, lanes, datapath.masks and can_mask(problem, loop))
+    if block_fault(problem, block) is not None or not _is_one_block(nest, block):
         return None
-    for n in problem.parallel_loops:
-        extent, size = problem.extents[n], block.sizes[n]
-        if extent != size and not (
-            extent is None and n == loop and block.masked and size <= block.lanes
-        ):
-            return None
-    dot = marker.dot if marker.dot in core.dot_products else None
-    return TilePlan(nest, problem, block, dot, options.strict_fp)
+    dot = marker.dot
+    if dot is not None and not (dot in datapath.dot_kinds and is_dot_body(nest.body, dot)):
+        dot = None
+    index_lanes = IntegerType(index_bits(generic, hardware) or 64)
+    return RegisterTile(nest, problem, block, dot, options.strict_fp, index_lanes)
+
+
+def _is_one_block(nest: Nest, block: Block) -> bool:
+    """Whether one block of a sensible size covers all of the parallel loops."""
+    loop = block.vector_loop
+    counts = (ceil(size / block.lanes) if n == loop else size for n, size in enumerate(block.sizes))
+    if prod(counts) > _MOST_POINTS:
+        return False
+    for n, (extent, size) in enumerate(zip(nest.extents, block.sizes, strict=True)):
+        if nest.parallel[n] and extent.static not in (1, size):
+            most = _upper_bound(extent)
+            if not (
+                n == loop and block.masked and most is not None and most <= size <= block.lanes
+            ):
+                return False
+    return True
+
+
+def _upper_bound(extent: Index) -> int | None:
+    """The constant that a run-time extent cannot exceed, if a subview's size is `minsi` of one."""
+    size = extent.terms[0][0] if extent.terms else None
+    if not isinstance(size, AxisSize) or not isinstance(view := size.value.owner, memref.SubviewOp):
+        return None
+    minimum = view.sizes[shape_of(size.value)[: size.axis].count(None)].owner
+    for operand in minimum.operands if isinstance(minimum, arith.MinSIOp) else ():
+        if isinstance(limit := operand.owner, arith.ConstantOp) and isa(limit.value, IntegerAttr):
+            return limit.value.value.data
+    return None

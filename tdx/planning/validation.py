@@ -1,10 +1,13 @@
-"""Whether a schedule that the built-in model did not make computes what its problem does."""
+"""Whether each loop and micro-kernel of a schedule keeps the results of its nest."""
 
-from tdx.interfaces.errors import TdxError
 from tdx.interfaces.problem import Problem
-from tdx.interfaces.schedule import Block, Schedule
-from tdx.planning.lane_access import can_mask
-from tdx.planning.variants import with_packed
+from tdx.interfaces.schedule import Block, Split
+from tdx.interfaces.tree import MicroKernel
+from tdx.loops.lane_access import can_mask
+from tdx.loops.problem import is_reorderable, problem_of
+from tdx.loops.stages import ScheduleError, Site
+
+_REORDERS = "would reorder a reduction that must keep its order"
 
 
 def block_fault(problem: Problem, block: Block) -> str | None:
@@ -17,96 +20,58 @@ def block_fault(problem: Problem, block: Block) -> str | None:
     if block.lanes < 1 or block.lanes & (block.lanes - 1):
         return f"{block.lanes} lanes are no power of two"
     if loop in sequential and not problem.reorderable:
-        return f"vectors along d{loop} would reorder a reduction that must keep its order"
+        return f"vectors along d{loop} {_REORDERS}"
     free = () if problem.revisits else sequential if problem.reorderable else sequential[-1:]
     if unrolled := [n for n in sequential if block.sizes[n] > 1 and n not in free]:
-        return f"unrolling d{unrolled[0]} would reorder a reduction that must keep its order"
+        return f"unrolling d{unrolled[0]} {_REORDERS}"
     if block.masked and not can_mask(problem, loop):
         return "masks need contiguous operands and a body that cannot trap"
     return None
 
 
-def check_schedule(problem: Problem, schedule: Schedule) -> None:
-    """Raise a `TdxError` that names the first fault of `schedule`."""
-    if (fault := _schedule_fault(problem, schedule)) is not None:
-        raise TdxError(f"the schedule cannot be followed: {fault}")
+def check_shape(site: Site, block: Block, order: tuple[int, ...]) -> None:
+    count = len(site.sizes)
+    if sorted(order) != list(range(count)):
+        raise ScheduleError(f"its order {order} does not list each of {count} loops once")
+    if len(block.sizes) != count or min(block.sizes, default=1) < 1:
+        raise ScheduleError(f"the block needs a positive size for each of {count} loops")
 
 
-def _schedule_fault(problem: Problem, schedule: Schedule) -> str | None:
-    loops = range(len(problem.extents))
-    if sorted(schedule.order) != list(loops):
-        return f"its order {schedule.order} does not list each of {len(loops)} loops once"
-    if schedule.fused or schedule.dot:
-        return "only the built-in model may fuse loops or group them into dot products"
-    for tile in schedule.tiles:
-        if tile.loop not in loops or tile.size < 1:
-            return f"{tile} needs one of {len(loops)} loops and a positive size"
-    for split in (split for group in schedule.splits for split in group):
-        if (
-            split.loop not in loops
-            or not problem.parallel[split.loop]
-            or (split.size or split.parts or 0) < 1
-        ):
-            return f"{split} needs a parallel loop, and a positive size or number of parts"
-    layouts = {pack.operand: pack.layout for pack in schedule.packs if pack.layout}
-    return (
-        _order_fault(problem, schedule)
-        or _packing_fault(problem, schedule)
-        or block_fault(with_packed(problem, layouts), schedule.block)
-    )
+def check_loop(site: Site, loop: int, size: int) -> None:
+    if loop not in range(len(site.sizes)) or size < 1:
+        needs = f"needs one of {len(site.sizes)} loops and a positive size"
+        raise ScheduleError(f"a tile of {size} along d{loop} {needs}")
 
 
-def _order_fault(problem: Problem, schedule: Schedule) -> str | None:
-    sequential = problem.sequential_loops
-    tiled = [tile for tile in schedule.tiles if not problem.parallel[tile.loop]]
-    for loop in sequential:
-        if problem.extents[loop] is None and all(tile.loop != loop for tile in tiled):
-            return f"d{loop} is a reduction of run-time size, so it needs a tile"
-    if problem.reorderable:
-        return None
-    if tuple(loop for loop in schedule.order if loop in sequential) != sequential:
-        return "its order changes that of a reduction that must keep it"
-    single: set[int] = set()
-    for tile in tiled:
-        if outer := [loop for loop in sequential if loop < tile.loop and loop not in single]:
-            return (
-                f"tiling d{tile.loop} would reorder a reduction that must keep its order, "
-                f"unless d{outer[0]} is first tiled by 1"
-            )
-        if tile.size == 1:
-            single.add(tile.loop)
-    return None
-
-
-def _packing_fault(problem: Problem, schedule: Schedule) -> str | None:
-    operands = [pack.operand for pack in schedule.packs]
-    for pack in schedule.packs:
-        is_input = (
-            pack.operand in range(len(problem.operands))
-            and not problem.operands[pack.operand].written
+def check_split(site: Site, split: Split) -> None:
+    is_parallel = split.loop in range(len(site.sizes)) and site.tile.parallel[split.loop]
+    count = split.parts if split.size is None else split.size
+    if not is_parallel or min(count or 0, split.multiple_of) < 1:
+        raise ScheduleError(
+            f"{split} needs a parallel loop, and a positive size or number of parts"
         )
-        if (
-            not is_input
-            or not problem.operands[pack.operand].loops
-            or operands.count(pack.operand) > 1
-        ):
-            return f"{pack} needs an input that some loop moves through, and that is packed once"
-        moving = problem.operands[pack.operand].loops
-        needed = {n for n in moving if not problem.parallel[n] or schedule.block.sizes[n] > 1}
-        if len(set(pack.layout)) < len(pack.layout) or not needed <= set(pack.layout) <= moving:
-            return f"the layout of {pack} must list each of the loops {sorted(needed)} once"
-        if pack.ahead and not problem.can_pack_ahead(problem.operands[pack.operand]):
-            return f"{pack} needs a constant input of static size, with one loop for each axis"
-        if pack.depth not in range(len(schedule.tiles) + 1):
-            return f"{pack} is deeper than the schedule's {len(schedule.tiles)} tiles"
-        for loop in sorted(moving):
-            if problem.extents[loop] is None and all(
-                t.loop != loop for t in schedule.tiles[: pack.depth]
-            ):
-                return f"{pack} has no bound on d{loop}, which needs a tile around it"
-            inner = [tile for tile in schedule.tiles[pack.depth :] if tile.loop == loop]
-            if problem.parallel[loop] and any(
-                tile.size % schedule.block.sizes[loop] for tile in inner
-            ):
-                return f"a tile of d{loop} inside {pack} is no multiple of the block"
-    return None
+
+
+def check_tiling_order(site: Site, loop: int, strict_fp: bool) -> None:
+    """A reduction that must keep its order can be tiled only along its outermost loop."""
+    parallel = site.tile.parallel
+    outer = [n for n in range(loop) if not parallel[n]]
+    if outer and not parallel[loop] and not is_reorderable(site.tile, strict_fp):
+        raise ScheduleError(f"tiling d{loop} {_REORDERS}, unless d{outer[0]} is first tiled by 1")
+
+
+def check_micro_kernel(site: Site, kernel: MicroKernel, strict_fp: bool) -> None:
+    check_shape(site, kernel.block, kernel.order)
+    for number, access in enumerate(site.nest.accesses):
+        if access.producer is not None:
+            raise ScheduleError(f"operand {number} is not in memory until it is packed")
+    problem = problem_of(site.tile, strict_fp)
+    sequential = problem.sequential_loops
+    for loop in sequential:
+        # The loop over tiles skips an empty reduction, whose views could have negative sizes.
+        if site.nest.extents[loop].static is None and loop not in site.tiled:
+            raise ScheduleError(f"d{loop} is a reduction of run-time size, so it needs a tile")
+    if not problem.reorderable and tuple(n for n in kernel.order if n in sequential) != sequential:
+        raise ScheduleError("its order changes that of a reduction that must keep it")
+    if (fault := block_fault(problem, kernel.block)) is not None:
+        raise ScheduleError(fault)

@@ -11,6 +11,7 @@ from xdsl.utils.hints import isa
 from tdx.dialects.dlti_target.annotations import PREFIX
 from tdx.dialects.dlti_target.ops import ScopeOp
 from tdx.dialects.dlti_target.references import follow
+from tdx.dialects.dlti_target.tile import read_marker
 from tdx.dialects.dlti_target.values import unwrap
 from tdx.interfaces.wording import shortened
 from tdx.scopes.holders import ScopeError, blaming, check_names, is_holder
@@ -73,3 +74,5 @@ got "gpu0"; there are none there
             _check_holder(op, target)
         else:
             check_names(op, op.attributes)
+            with blaming(op):
+                read_marker(op)

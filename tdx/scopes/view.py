@@ -16,6 +16,7 @@ from tdx.dialects.dlti_target.targets import BaseTargetAttr, TargetAttr, as_desc
 from tdx.dialects.dlti_target.values import Value, entries_in, show, unwrap
 from tdx.interfaces.errors import DescriptionError, KeyPath
 from tdx.interfaces.hardware import Hardware
+from tdx.isa.architectures import is_64_bit
 from tdx.scopes.overrides import keys_of, overridden, sets
 from tdx.scopes.selection import Selection, select
 
@@ -115,6 +116,7 @@ class View:
             value = unwrap(self.keys.data.get(key))
             return value if type(value) is int and value > 0 else None
 
+        arch = unwrap(self.keys.data.get("arch"))
         return Hardware(
             kind=self.keys.KIND,
             memory=self.keys.memory_chain(),
@@ -126,6 +128,7 @@ class View:
                 self.keys.query("features", default=()) if self.keys.KIND != "other" else ()
             ),
             assumed=frozenset(map("/".join, self.assumed)),
+            pointer_bits=(64 if is_64_bit(arch) else 32) if isinstance(arch, str) else None,
         )
 
 

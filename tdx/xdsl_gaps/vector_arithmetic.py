@@ -2,7 +2,7 @@
 
 Integer casts and comparisons go through the `llvm` dialect, selects and the remaining casts
 through LLVM's target-independent `vp` intrinsics, and float comparisons through integers.
-All keep the scalar op's value for every input. Lanes of `index` type are `i64`.
+All keep the scalar op's value for every input. Lanes of `index` type are integers of its width.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,6 +42,9 @@ _SCALAR_ONLY = ("math.fpowi", "math.ipowi")
 class Builder(Protocol):
     """Where the ops go."""
 
+    index_lanes: IntegerType
+    """The type that stands for `index` in a vector."""
+
     def result(self, op: Operation) -> SSAValue: ...
 
     def number(self, value: int | float, type: Attribute) -> SSAValue: ...
@@ -65,7 +68,7 @@ def has_vector_form(op: Operation) -> bool:
 
 
 def vector_of(element: Attribute, lanes: int) -> VectorType[Attribute]:
-    return VectorType(i64 if isinstance(element, IndexType) else element, [lanes])
+    return VectorType(element, [lanes])
 
 
 def lanes_of(vector: SSAValue) -> int:
@@ -79,7 +82,8 @@ def element_of(vector: SSAValue) -> Attribute:
 def apply_to_vectors(builder: Builder, op: Operation, operands: Sequence[SSAValue]) -> SSAValue:
     """What the scalar `op` gives on each lane of `operands`."""
     lanes = lanes_of(operands[0])
-    type = vector_of(op.results[0].type, lanes)
+    element = op.results[0].type
+    type = vector_of(builder.index_lanes if isinstance(element, IndexType) else element, lanes)
     if isinstance(op, _INTEGER_CASTS):
         return resize_integers(builder, operands[0], type, signed=not isinstance(op, arith.ExtUIOp))
     if isinstance(op, arith.SIToFPOp):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, VectorType, i64
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, VectorType
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -25,8 +25,10 @@ def splat(emitter: Emitter, value: SSAValue, lanes: int | None) -> SSAValue:
     if lanes is None or is_vector(value):
         return value
     if isinstance(value.type, IndexType):
-        index = value
-        value = emitter.shared((index, i64), lambda: emitter.result(arith.IndexCastOp(index, i64)))
+        index, type = value, emitter.index_lanes
+        value = emitter.shared(
+            (index, type), lambda: emitter.result(arith.IndexCastOp(index, type))
+        )
     return emitter.broadcast(value, vector_of(value.type, lanes))
 
 
@@ -99,9 +101,9 @@ class Arithmetic:
         first = emitter.value(subscript.at(origin) + sum(point.offsets[loop] for loop in loops))
         if self.vector_loop not in loops or lanes is None:
             return first
-        type = vector_of(i64, lanes)
+        type = vector_of(emitter.index_lanes, lanes)
         ramp = emitter.constant(
-            ("ramp", lanes),
+            ("ramp", type),
             lambda: DenseIntOrFPElementsAttr.from_list(type, list(range(lanes))),  # pyright: ignore
         )
         start = splat(emitter, first, lanes)

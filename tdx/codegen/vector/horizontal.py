@@ -23,7 +23,10 @@ _IDENTITIES = {"add": -0.0, "mul": 1.0, "xor": 0.0}
 def first_partial(
     emitter: Emitter, kind: str, output: BlockOperand, point: Point, lanes: int
 ) -> SSAValue:
-    """The identity, or where a value may count twice, as in a maximum, the output's old value."""
+    """What each lane starts from: the identity of the combiner, or else the output's old value.
+
+    For a minimum, a maximum, `and` and `or`, it does no harm that the old value counts many times.
+    """
     if kind not in _IDENTITIES:
         return splat(emitter, output.load(point), lanes)
     type, identity = element_type(output.array), _IDENTITIES[kind]

@@ -21,15 +21,15 @@ from tdx.codegen.vector.shuffles import resize
 from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Block
 from tdx.loops.index import ONE, ZERO, Index
+from tdx.loops.lane_access import streamed_operand
 from tdx.loops.nest import Nest
-from tdx.planning.lane_access import streamed_operand
 
 _Slot = tuple[int, tuple[int, ...]]
 """An accumulator: its operand, and its place in the block."""
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelEmitter:
     emitter: Emitter
     nest: Nest
     problem: Problem
@@ -37,10 +37,9 @@ class Kernel:
     arithmetic: Arithmetic
     dot: str | None
 
-    def emit(self) -> Carried:
-        """Returns the final values of the outputs that are tensors."""
+    def emit(self) -> None:
         spans = {loop: Span(ZERO, self.nest.extents[loop]) for loop in self.problem.parallel_loops}
-        operands = self._operands(spans, {})
+        operands = self._operands(spans)
         sizes = self._sizes(spans)
         if self._horizontal:
             points = scalar_points([size.constant for size in sizes])
@@ -52,19 +51,13 @@ class Kernel:
             for n, point in places
             for slot in self._slots(n, point)
         }
-        moving = [self.nest.accesses[n].value for n in self._moving_tensors]
-        carried = self._loops(
-            self.problem.sequential_loops, spans, list(slots), [*slots.values(), *moving]
-        )
-        slots = dict(zip(slots, carried, strict=False))
+        carried = self._loops(self.problem.sequential_loops, spans, [*slots], [*slots.values()])
+        slots = dict(zip(slots, carried, strict=True))
         for n, point in places:
             values = [slots[slot] for slot in self._slots(n, point)]
             if self._horizontal:
                 values = [combine(self.emitter, self._combiner(n), values, operands[n], point)]
             operands[n].store(point, values[0])
-        tensors = {n: operands[n].array for n in self._held}
-        tensors |= zip(self._moving_tensors, carried[len(slots) :], strict=True)
-        return [tensors[n] for n in self._outputs] if self.nest.tensors else []
 
     @cached_property
     def _outputs(self) -> range:
@@ -73,10 +66,6 @@ class Kernel:
     @cached_property
     def _held(self) -> list[int]:
         return [n for n in self._outputs if self.problem.accumulates(self.problem.operands[n])]
-
-    @cached_property
-    def _moving_tensors(self) -> list[int]:
-        return [n for n in self._outputs if n not in self._held and self.nest.tensors]
 
     @cached_property
     def _horizontal(self) -> bool:
@@ -136,10 +125,8 @@ class Kernel:
     def _step(self, spans: Mapping[int, Span], slots: list[_Slot], carried: Carried) -> Carried:
         """One register block."""
         emitter = self.emitter
-        totals = dict(zip(slots, carried, strict=False))
-        operands = self._operands(
-            spans, dict(zip(self._moving_tensors, carried[len(slots) :], strict=True))
-        )
+        totals = dict(zip(slots, carried, strict=True))
+        operands = self._operands(spans)
         origin = {loop: span.start for loop, span in spans.items()}
         for point in self._in_streaming_order(spans, operands):
             place = self._place(point)
@@ -159,7 +146,7 @@ class Kernel:
                     totals[n, place] = update_partial(emitter, totals[n, place], value, point)
                 else:
                     totals[n, place] = value
-        return [*totals.values(), *(operands[n].array for n in self._moving_tensors)]
+        return [*totals.values()]
 
     def _dot(self, point: Point, load: Callable[[int], SSAValue]) -> list[SSAValue] | None:
         if self.dot is None or point.lanes is None:
@@ -171,7 +158,7 @@ class Kernel:
     def _in_streaming_order(
         self, spans: Mapping[int, Span], operands: list[BlockOperand]
     ) -> list[Point]:
-        """Use up each value of the largest operand before the next, to need one register."""
+        """Finish each value of the largest operand before the next, so it needs one register."""
         streamed = operands[
             streamed_operand(
                 self.problem, self.block.vector_loop, self.block.lanes, operands[0].sizes
@@ -183,18 +170,15 @@ class Kernel:
             key=lambda point: ([point.offsets[loop] for loop in ordered], streamed.rank(point)),
         )
 
-    def _operands(
-        self, spans: Mapping[int, Span], tensors: Mapping[int, SSAValue]
-    ) -> list[BlockOperand]:
+    def _operands(self, spans: Mapping[int, Span]) -> list[BlockOperand]:
         origin = {loop: span.start for loop, span in spans.items()}
         sizes = tuple(size.static or self.block.lanes for size in self._sizes(spans))
-        outputs = [tensors.get(n, self.nest.accesses[n].value) for n in self._outputs]
-        accesses = self.nest.with_tensors(outputs if tensors else []).accesses
+        accesses = self.nest.accesses
         operands = [
             BlockOperand(self.emitter, access, operand, origin, sizes, self.block.vector_loop)
             for access, operand in zip(accesses, self.problem.operands, strict=True)
         ]
-        # Equal inputs share their loads, and one that is updated in place sees the latest tensor.
+        # Equal inputs share their loads, also with an output that is updated in place.
         last = dict(zip(accesses, operands, strict=True))
         inputs = self.nest.body.inputs
         return [last[access] for access in accesses[:inputs]] + operands[inputs:]

@@ -12,9 +12,9 @@ from tdx.codegen.vector.shuffles import columns_of, rows_of, shuffle
 from tdx.codegen.vector.storage import read_scalar, read_vector, write_scalar, write_vector
 from tdx.interfaces.problem import Operand
 from tdx.loops.index import Index
+from tdx.loops.lane_access import LaneAccess, lane_access, power_of_two_parts, transposing_loop
 from tdx.loops.layout import array_type, element_type, memory_order
 from tdx.loops.nest import Access
-from tdx.planning.lane_access import LaneAccess, lane_access, power_of_two_parts, transposing_loop
 from tdx.xdsl_gaps.vector_arithmetic import vector_of
 
 
@@ -35,7 +35,6 @@ class BlockOperand:
 
     def __post_init__(self) -> None:
         self.array = self.access.value
-        """The memref, or the tensor as the writes so far have left it."""
         self.kind = lane_access(self.operand, self.vector_loop, self.sizes)
         self._base = [subscript.at(self.origin) for subscript in self.access.subscripts]
         self._axes = [n for n in memory_order(self.array) if self.access.subscripts[n].terms]
@@ -65,10 +64,10 @@ class BlockOperand:
     def store(self, point: Point, value: SSAValue) -> None:
         emitter = self.emitter
         if self.kind is LaneAccess.UNIFORM or point.lanes is None:
-            self.array = write_scalar(emitter, value, self.array, self._position(point))
+            write_scalar(emitter, value, self.array, self._position(point))
         elif self.kind is LaneAccess.CONTIGUOUS:
             position, mask = self._position(point), point.mask(emitter)
-            self.array = write_vector(emitter, value, self.array, position, self._axis, mask)
+            write_vector(emitter, value, self.array, position, mask)
         elif len(group := self._group(point)) > 1:
             columns = self._unwritten.setdefault(group[0], {})
             columns[group.index(point)] = value
@@ -76,11 +75,11 @@ class BlockOperand:
                 rows = rows_of(emitter, [columns[n] for n in range(len(group))])
                 for lane, row in enumerate(rows):
                     position = self._position(group[0], lane)
-                    self.array = write_vector(emitter, row, self.array, position, self._axis)
+                    write_vector(emitter, row, self.array, position)
         else:
             for lane in range(point.lanes):
                 scalar = emitter.result(vector.ExtractOp(value, [lane], element_type(self.array)))
-                self.array = write_scalar(emitter, scalar, self.array, self._position(point, lane))
+                write_scalar(emitter, scalar, self.array, self._position(point, lane))
 
     def _key(self, point: Point) -> object:
         uniform = self.kind is LaneAccess.UNIFORM
@@ -98,15 +97,13 @@ class BlockOperand:
             return read_scalar(emitter, self.array, self._position(point))
         if self.kind is LaneAccess.CONTIGUOUS:
             mask = point.mask(emitter)
-            return read_vector(emitter, self.array, self._position(point), self._axis, lanes, mask)
+            return read_vector(emitter, self.array, self._position(point), lanes, mask)
         if self.kind is LaneAccess.STRIDED:
             return self._load_strided(point, lanes)
         group = self._group(point)
         if len(group) > 1:
             rows = [
-                read_vector(
-                    emitter, self.array, self._position(group[0], n), self._axis, len(group)
-                )
+                read_vector(emitter, self.array, self._position(group[0], n), len(group))
                 for n in range(lanes)
             ]
             columns = columns_of(emitter, rows)
@@ -125,10 +122,10 @@ class BlockOperand:
         lowest = self._position(point, 0 if step > 0 else lanes - 1)
         reach = (lanes - 1) * abs(step) + 1
         length = 1 << (reach.bit_length() - 1)
-        low = high = read_vector(self.emitter, self.array, lowest, self._axis, length)
+        low = high = read_vector(self.emitter, self.array, lowest, length)
         if reach > length:
             lowest[self._axis] += reach - length
-            high = read_vector(self.emitter, self.array, lowest, self._axis, length)
+            high = read_vector(self.emitter, self.array, lowest, length)
         wanted = range(0, reach, abs(step))[:: 1 if step > 0 else -1]
         return shuffle(
             self.emitter, low, high, (n if n < length else n + 2 * length - reach for n in wanted)

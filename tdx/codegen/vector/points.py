@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from tdx.codegen.emitter import Emitter
 from tdx.interfaces.schedule import Block
 from tdx.loops.index import Index
-from tdx.planning.lane_access import power_of_two_parts
+from tdx.loops.lane_access import power_of_two_parts
 from tdx.xdsl_gaps.vector_arithmetic import vector_of
 
 
@@ -56,7 +56,7 @@ def vector_points(block: Block, sizes: Sequence[Index], horizontal: bool) -> lis
         return [replace(row, lanes=lanes, active=sizes[loop]) for row in rows]
     whole, rest = divmod(size, lanes)
     lengths: list[tuple[int, Index | None]] = [(lanes, None)] * whole
-    # Alone, a power of two is a whole vector of a narrower register.
+    # A block that is just one power of two needs no mask, as it fills a narrower register.
     if rest and block.masked and (whole or rest.bit_count() > 1):
         lengths.append((lanes, Index(rest)))
     elif horizontal:

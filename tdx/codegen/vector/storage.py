@@ -1,24 +1,17 @@
-"""Reading and writing scalars and contiguous vectors, alike for memrefs and tensors."""
+"""Reading and writing scalars and contiguous vectors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xdsl.dialects import memref, tensor, vector
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    AffineMapAttr,
-    ArrayAttr,
-    BoolAttr,
-    MemRefType,
-    StridedLayoutAttr,
-)
+from xdsl.dialects import memref, vector
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.utils.hints import isa
 
 from tdx.codegen.emitter import Emitter
-from tdx.loops.index import Index
-from tdx.loops.layout import element_type, is_tensor, memory_order, strides_of
+from tdx.codegen.views import Slice
+from tdx.loops.index import ONE, ZERO, Index
+from tdx.loops.layout import element_type, may_run_backwards, memory_order, sizes_of, strides_of
 from tdx.loops.nest import Access
 from tdx.xdsl_gaps.vector_arithmetic import vector_of
 
@@ -53,44 +46,26 @@ def fastest_axis_last(emitter: Emitter, access: Access) -> Access:
 
 
 def read_scalar(emitter: Emitter, array: SSAValue, position: Position) -> SSAValue:
-    indices = [emitter.value(index) for index in position]
-    load = tensor.ExtractOp if is_tensor(array) else memref.LoadOp
+    operands = _address(emitter, array, position)
     return emitter.result(
-        load.create(operands=[array, *indices], result_types=[element_type(array)])
+        memref.LoadOp.create(operands=operands, result_types=[element_type(array)])
     )
 
 
-def write_scalar(
-    emitter: Emitter, value: SSAValue, array: SSAValue, position: Position
-) -> SSAValue:
-    """Returns the array as it is afterwards."""
-    indices = [emitter.value(index) for index in position]
-    if is_tensor(array):
-        return emitter.result(tensor.InsertOp(value, array, indices))
-    emitter.insert(memref.StoreOp.get(value, array, indices))
-    return array
+def write_scalar(emitter: Emitter, value: SSAValue, array: SSAValue, position: Position) -> None:
+    view, *indices = _address(emitter, array, position)
+    emitter.insert(memref.StoreOp.get(value, view, indices))
 
 
 def read_vector(
-    emitter: Emitter,
-    array: SSAValue,
-    position: Position,
-    axis: int,
-    lanes: int,
-    mask: SSAValue | None = None,
+    emitter: Emitter, array: SSAValue, position: Position, lanes: int, mask: SSAValue | None = None
 ) -> SSAValue:
-    """`lanes` elements along `axis`, which is contiguous. Lanes that `mask` leaves out are 0."""
-    indices = [emitter.value(index) for index in position]
+    """`lanes` elements along the last axis. Lanes that `mask` leaves out are 0."""
+    view, *indices = _address(emitter, array, position)
     type = vector_of(element_type(array), lanes)
-    if is_tensor(array):
-        zero = emitter.number(0, type.element_type)
-        in_bounds, along = _transfer(position, axis, mask)
-        return emitter.result(
-            vector.TransferReadOp(array, indices, zero, type, in_bounds, along, mask)
-        )
     if mask is None:
-        return emitter.result(vector.LoadOp.create(operands=[array, *indices], result_types=[type]))
-    return emitter.result(vector.MaskedLoadOp(array, indices, mask, emitter.number(0, type)))
+        return emitter.result(vector.LoadOp.create(operands=[view, *indices], result_types=[type]))
+    return emitter.result(vector.MaskedLoadOp(view, indices, mask, emitter.number(0, type)))
 
 
 def write_vector(
@@ -98,24 +73,26 @@ def write_vector(
     value: SSAValue,
     array: SSAValue,
     position: Position,
-    axis: int,
     mask: SSAValue | None = None,
-) -> SSAValue:
-    """Returns the array as it is afterwards."""
-    indices = [emitter.value(index) for index in position]
-    if is_tensor(array):
-        in_bounds, along = _transfer(position, axis, mask)
-        op = vector.TransferWriteOp(value, array, indices, in_bounds, mask, along, array.type)  # pyright: ignore[reportArgumentType]
-        return emitter.result(op)
+) -> None:
+    view, *indices = _address(emitter, array, position)
     if mask is None:
-        emitter.insert(vector.StoreOp.create(operands=[value, array, *indices]))
+        emitter.insert(vector.StoreOp.create(operands=[value, view, *indices]))
     else:
-        emitter.insert(vector.MaskedStoreOp(array, indices, mask, value))
-    return array
+        emitter.insert(vector.MaskedStoreOp(view, indices, mask, value))
 
 
-def _transfer(
-    position: Position, axis: int, mask: SSAValue | None
-) -> tuple[ArrayAttr[BoolAttr], AffineMapAttr]:
-    along = AffineMap(len(position), 0, (AffineExpr.dimension(axis),))
-    return ArrayAttr([BoolAttr.from_bool(mask is None)]), AffineMapAttr(along)
+def _address(emitter: Emitter, array: SSAValue, position: Position) -> list[SSAValue]:
+    """A memref and its indices, such that the element is not below the memref's first.
+
+    Upstream MLIR lowers a load to an address computation that is undefined if it goes backwards.
+    That of a subview may, so a subview takes over each axis whose stride could be negative.
+    """
+    if backwards := [axis for axis in may_run_backwards(array) if position[axis] != ZERO]:
+        whole = sizes_of(array)
+        axes = range(len(whole))
+        offsets = tuple(position[n] if n in backwards else ZERO for n in axes)
+        part = Slice(array, offsets, tuple(ONE if n in backwards else whole[n] for n in axes))
+        array = emitter.shared(("all axes", part), lambda: part.subview(emitter, [*axes]))
+        position = [index - offset for index, offset in zip(position, offsets, strict=True)]
+    return [array, *map(emitter.value, position)]

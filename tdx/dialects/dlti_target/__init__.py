@@ -11,6 +11,7 @@ from tdx.dialects.dlti_target.options import OptionsAttr
 from tdx.dialects.dlti_target.references import verify_description
 from tdx.dialects.dlti_target.sizes import format_size, parse_size
 from tdx.dialects.dlti_target.targets import BaseTargetAttr, CpuAttr, GpuAttr, TargetAttr
+from tdx.dialects.dlti_target.tile import TileAttr
 from tdx.dialects.dlti_target.trees import target_from_tree, target_to_tree
 from tdx.dialects.dlti_target.units import MatrixUnitAttr, VectorUnitAttr
 
@@ -26,6 +27,7 @@ DltiTarget = Dialect(
         MatrixUnitAttr,
         LinkAttr,
         OptionsAttr,
+        TileAttr,
     ],
 )
 """The dialect, for `Context.load_dialect`."""
@@ -47,6 +49,7 @@ __all__ = [
     "OptionsAttr",
     "ScopeOp",
     "TargetAttr",
+    "TileAttr",
     "VectorUnitAttr",
     "YieldOp",
     "format_memory_string",

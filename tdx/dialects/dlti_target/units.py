@@ -47,12 +47,10 @@ class VectorUnitAttr(RecordAttr):
             raise mismatch((*path, "bits"), "a multiple of 8", bits)
 
     def lanes(self, element_type: IntegerType | AnyFloat) -> int:
-        """How many elements fill a register; 1 if the unit has no arithmetic on that type."""
+        """How many elements the unit computes on at once, as `VectorUnit.lanes` counts them."""
         is_integer = isinstance(element_type, IntegerType)
         name = f"i{element_type.bitwidth}" if is_integer else str(element_type)
-        if name not in self.query("element_types", default=[name]):
-            return 1
-        return max(1, self.query("bits") // element_type.bitwidth)
+        return self.unit("").lanes(name, element_type.bitwidth)
 
     def capability(self) -> tuple[float, ...]:
         """What orders units for `max_isa`: width, then scalability, registers and element types."""

@@ -14,7 +14,7 @@
 // CHECK-LABEL: func.func @on_server
 // CHECK: memref.alloc() {{.*}} : memref<2x1024x64xf32>
 // CHECK: linalg.generic {{.*}} "reduction"]} {{.*}} outs(%{{.*}} : memref<6x64xf32
-// CHECK-SAME: {dlti_target.tiled = {block = array<i64: 6, 64, 1>, vector = 1 : i64}}
+// CHECK-SAME: {dlti_target.tiled = #dlti_target.tile<block = [6, 64, 1], vector = 1>}
 // VECTOR-LABEL: func.func @on_server
 // VECTOR: vector.fma {{.*}} : vector<16xf32>
 func.func @on_server(%a: memref<768x1024xf32>, %b: memref<1024x1024xf32>, %c: memref<768x1024xf32>)
@@ -26,7 +26,7 @@ func.func @on_server(%a: memref<768x1024xf32>, %b: memref<1024x1024xf32>, %c: me
 // CHECK-LABEL: func.func @on_phone
 // CHECK: memref.alloc() {{.*}} : memref<5x256x24xf32>
 // CHECK: linalg.generic {{.*}} "reduction"]} {{.*}} outs(%{{.*}} : memref<4x24xf32
-// CHECK-SAME: {dlti_target.tiled = {block = array<i64: 4, 24, 1>, vector = 1 : i64}}
+// CHECK-SAME: {dlti_target.tiled = #dlti_target.tile<block = [4, 24, 1], vector = 1>}
 // VECTOR-LABEL: func.func @on_phone
 // VECTOR: vector.fma {{.*}} : vector<4xf32>
 func.func @on_phone(%a: memref<768x1024xf32>, %b: memref<1024x1024xf32>, %c: memref<768x1024xf32>)

@@ -8,4 +8,4 @@
 // CHECK: builtin.module attributes {dlti_target.spec = #dlti_target.{{cpu|target}}<
 // CHECK-NOT: linalg.matmul
 // CHECK: scf.for
-// CHECK: linalg.generic {{.*}} attrs = {dlti_target.tiled = {block = array<i64:
+// CHECK: linalg.generic {{.*}} attrs = {dlti_target.tiled = #dlti_target.tile<block = [

@@ -27,7 +27,7 @@ module attributes {dlti_target.devise = "gpu0"} {}
 
 // -----
 
-// CHECK: test.op in function @f: dlti_target.device: expected only on a module or a function; to pin one op, wrap it in dlti_target.scope <device = ...>
+// CHECK: test.op in function @f: dlti_target.device: expected only on a module or a function; for one op, wrap it in dlti_target.scope <device = ...>
 func.func @f() {
   "test.op"() {dlti_target.device = "gpu0"} : () -> ()
   return

@@ -23,7 +23,7 @@ def test_json_gives_each_op_its_target_scope_and_plan(capsys):
 def test_the_table_has_a_row_for_each_part_of_the_plan(capsys):
     table = explained(capsys, EXAMPLES / "matmul.mlir", "--target", "haswell")
     headings = [line.split()[0] for line in table.splitlines()[1:] if line[2] != " "]
-    assert headings[:10] == [
+    assert headings[:11] == [
         "target",
         "loops",
         "order",
@@ -33,6 +33,7 @@ def test_the_table_has_a_row_for_each_part_of_the_plan(capsys):
         "registers",
         "vectors",
         "packed",
+        "schedule",
         "bound",
     ]
     assert "8 lanes of avx2" in table

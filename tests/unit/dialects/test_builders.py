@@ -41,7 +41,7 @@ def test_a_missing_key_names_the_keys_there():
 
 
 def test_lanes_count_only_vector_units_that_take_the_type():
-    assert [CPU.lanes(each) for each in (f32, f64, i8, bf16)] == [16, 8, 32, 1]
+    assert [CPU.lanes(each) for each in (f32, f64, i8, bf16)] == [16, 8, 32, 16]
 
 
 def test_capacity_per_core():

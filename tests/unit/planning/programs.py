@@ -1,11 +1,13 @@
 """Small programs and their decisions."""
 
 from benchmarks.kernel import Kernel
-from tdx import OPTIONS, SPEC, CpuAttr, OptionsAttr
+from tdx import OPTIONS, SPEC, CpuAttr, OptionsAttr, tile_by_target, vectorize_by_target
 from tdx.loops.overlap import Overlaps
+from tdx.native import compile_module
+from tdx.passes.lower_target import LowerTargetPass
 from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
-from tdx.xdsl_gaps.reader import read_module
+from tdx.xdsl_gaps.reader import new_context, read_module
 
 AVX2 = {"avx2": {"bits": 256, "registers": 16}}
 AVX512 = {"avx512": {"bits": 512, "registers": 32, "masks": True}}
@@ -30,3 +32,16 @@ def decide(program, spec=CPU, model=None, **options):
     *_, (op, target) = structured_ops(module)
     with generic_form(op) as generic:
         return decide_tiling(op, generic, target, Overlaps(module), model)
+
+
+def lowered(module, model=None, tile=True, vectorize=True):
+    if tile:
+        tile_by_target(module, model)
+    if vectorize:
+        vectorize_by_target(module)
+    LowerTargetPass().apply(new_context(), module)
+    return module
+
+
+def compiled(module, model=None, **passes):
+    return compile_module(lowered(module, model, **passes))

@@ -7,7 +7,7 @@ from xdsl.dialects import func, memref
 from benchmarks import bodies
 from benchmarks.kernel import Kernel
 from benchmarks.suites import matmul
-from tdx import CpuAttr, vectorize_by_target
+from tdx import CpuAttr, load_target, vectorize_by_target
 from tdx.codegen import emit_packing, packed_ahead, tile
 from tdx.loops.overlap import Overlaps
 from tdx.native import compile_module
@@ -22,8 +22,8 @@ SMALL = CpuAttr(memory="L1:2K-L2:8K", units={"simd": {"bits": 256, "dot_products
 WEIGHTS = frozenset({1})
 
 
-def bytes_product(k):
-    sizes = {"i": 9, "j": 37, "k": k}
+def bytes_product(k, rows=9):
+    sizes = {"i": rows, "j": 37, "k": k}
     return Kernel("bytes", "[i,k] [j,k] [i,j]", sizes, bodies.BYTE_MULTIPLY_ADD, ("i8", "i32"))
 
 
@@ -47,9 +47,17 @@ def test_a_constant_starts_in_main_memory():
     assert explain(planned(product, WEIGHTS)[1]).bound == "memory: main memory"
 
 
-def test_a_constant_that_leftover_iterations_read_is_not_packed_ahead():
-    _, decision = planned(bytes_product(71), WEIGHTS, SMALL)
-    assert decision.plan.schedule.dot is None or not packed_ahead(decision)
+@pytest.mark.parametrize(("extent", "ahead"), [(70, True), (71, False)])
+def test_a_constant_that_leftover_iterations_read_is_not_packed_ahead(extent, ahead):
+    _, decision = planned(bytes_product(extent, rows=200), WEIGHTS, SMALL)
+    assert decision.plan.schedule.dot is not None
+    assert bool(packed_ahead(decision)) == ahead
+
+
+def test_the_input_that_is_summed_to_remove_a_bias_has_no_window():
+    sizes = {"f": 64, "h": 200, "c": 256, "r": 3}
+    kernel = Kernel("taps", "[h+r,c] [r,c,f] [h,f]", sizes, bodies.BYTE_MULTIPLY_ADD, ("i8", "i32"))
+    assert planned(kernel, WEIGHTS, load_target("znver5"))[1].plan.schedule.dot.biased == 0
 
 
 @pytest.mark.needs("mlir")

@@ -9,6 +9,7 @@ from xdsl.dialects.linalg.ops import GenericOp
 
 from tdx import (
     Block,
+    Dot,
     Pack,
     Schedule,
     Split,
@@ -65,7 +66,9 @@ def test_a_model_sees_the_op_its_shapes_the_options_and_the_unit():
         ({"block": Block((3, 16, 1), 1, 6)}, "no power of two"),
         ({"block": Block((3, 16, 8), 2, 8)}, "would reorder a reduction"),
         ({"block": Block((8, 1, 1), 0, 8, masked=True), "packs": ()}, "masks need contiguous"),
-        ({"fused": ((0, 1),)}, "only the built-in model"),
+        ({"collapsed": ((0, 1),)}, "do not walk every operand as one loop"),
+        ({"dot": Dot("i16", 2, 2)}, "does not compute the body"),
+        ({"packs": (Pack(1, 0, (2, 1), ahead=True),)}, "needs a constant input"),
     ],
 )
 def test_a_wrong_schedule_is_refused(change, message):

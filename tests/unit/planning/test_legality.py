@@ -66,7 +66,7 @@ def test_an_overlap_is_followed_through_calls():
       func.return
     }}"""
     program = transposing("", "%a", "%b") + callers
-    assert decide(program.replace("SECOND", "%q")).pinned == ()
+    assert decide(program.replace("SECOND", "%q")).untiled == ()
     with pytest.raises(Refusal, match="may overlap"):
         decide(program.replace("SECOND", "%p"))
 

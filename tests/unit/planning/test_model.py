@@ -1,21 +1,21 @@
 """What the built-in cost model makes of a description."""
 
-from dataclasses import asdict, replace
-from math import ceil
+from dataclasses import asdict
+from math import ceil, prod
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from xdsl.dialects.builtin import f16, f32
 
 from benchmarks import bodies
 from benchmarks.kernel import Kernel
 from benchmarks.simulated_caches import miss_cycles
 from benchmarks.suites import KERNELS
-from tdx import CpuAttr, load_target
+from tdx import CpuAttr, TileSizes, load_target, plan
+from tdx.planning.cpu.search import remembered
+from tdx.planning.defaults import DEFAULTS
 from tdx.planning.explanation import explain
-from tdx.planning.machine import DEFAULTS
-from tdx.planning.search import best_schedule
-from tdx.planning.validation import check_schedule
-from tdx.planning.variants import as_scheduled
 from tests.unit.planning.programs import AVX2, AVX512, CPU, decide, matmul
 
 LARGE = matmul(1024, 1024, 1024)
@@ -68,16 +68,18 @@ def test_strict_fp_never_runs_a_float_reduction_along_vectors():
     assert decide(row_sum, strict_fp=True).plan.schedule.block.vector_loop == 0
 
 
-def test_short_loops_are_fused_to_fill_vectors():
+def test_short_loops_are_collapsed_to_fill_vectors():
     pixels = Kernel("add", "[h,w,c] [h,w,c] [h,w,c]", {"h": 10, "w": 16, "c": 3}, bodies.ADD)
-    assert decide(pixels).plan.schedule.fused == ((1, 2),)
+    assert decide(pixels).plan.schedule.collapsed == ((1, 2),)
 
 
 def test_equal_ops_are_planned_once():
-    best_schedule.cache_clear()
+    remembered.cache_clear()
+    searches = []
     for _ in range(3):
         decide(matmul(100, 200, 300))
-    assert best_schedule.cache_info().misses == 1
+        searches.append(remembered.cache_info().misses)
+    assert 0 < searches[0] == searches[-1]
 
 
 def test_a_named_op_is_planned_as_its_generic_form_is():
@@ -85,18 +87,48 @@ def test_a_named_op_is_planned_as_its_generic_form_is():
     assert decide(named).plan.schedule == decide(LARGE).plan.schedule
 
 
-@pytest.mark.parametrize("target", ["haswell", "neoverse-v1", "znver5", "sm_80"])
-@pytest.mark.parametrize("strict_fp", [False, True])
-def test_the_model_passes_the_checks_that_other_models_must(target, strict_fp):
+@pytest.mark.parametrize(
+    ("target", "strict_fp"),
+    [("haswell", True), ("neoverse-v1", False), ("znver5", False), ("sm_80", True)],
+)
+def test_all_that_the_model_makes_is_valid_as_the_answer_of_another(target, strict_fp):
+    spec, options = load_target(target), {"strict_fp": strict_fp, "num_threads": 3}
     for kernel in KERNELS.values():
-        for form in ("memref", "dynamic"):
-            decision = decide(
-                kernel.mlir(form), load_target(target), strict_fp=strict_fp, num_threads=3
-            )
-            schedule = decision.plan.schedule
-            check_schedule(
-                as_scheduled(decision.problem, schedule), replace(schedule, fused=(), dot=None)
-            )
+        for text in (kernel.mlir("memref"), kernel.mlir("dynamic")):
+            built_in = decide(text, spec, **options).tree
+            for part in (lambda made: made, attrgetter("schedule"), attrgetter("tree")):
+
+                def model(request, part=part):
+                    return part(plan(request.problem, request.hardware, request.options))
+
+                assert decide(text, spec, model, **options).tree == built_in, kernel.name
+
+
+def test_a_narrower_unit_wins_if_only_it_has_a_dot_product():
+    bytes_on, floats_on = (
+        explain(decide(KERNELS[name], load_target("neoverse-v1")))
+        for name in ("matmul_i8", "sgemm_large")
+    )
+    assert (bytes_on.unit, bytes_on.dot_product, floats_on.unit) == ("neon", "i8", "sve")
+
+
+@pytest.mark.parametrize(("element", "types"), [(f16, ["f32"]), (f16, ["f16"]), (f32, ["f32"])])
+def test_planning_and_queries_count_the_same_lanes(element, types):
+    cpu = CpuAttr(units={"simd": {"bits": 256, "element_types": types}})
+    add = Kernel("add", "[i] [i] [i]", {"i": 4096}, bodies.ADD, (str(element),) * 2)
+    assert decide(add, cpu).plan.schedule.block.lanes == cpu.lanes(element) > 1
+
+
+@pytest.mark.parametrize("sizes", [(64, 64, 16), (8, 0, 0), (512, 512, 0)])
+def test_tile_sizes_on_a_gpu_give_blocks_of_threads(sizes):
+    gpu = load_target("sm_80")
+    decision = decide(LARGE, gpu, lambda _: TileSizes(sizes))
+    blocks, threads = decision.plan.schedule.splits
+    tile = {split.loop: split.size for split in blocks}
+    assert tile == {0: sizes[0], 1: sizes[1] or 1024}
+    count = prod(ceil(tile[split.loop] / split.size) for split in threads)
+    assert 32 <= count <= gpu.query("max_threads_per_block")
+    assert {use.role for use in explain(decision).loop_order} >= {"blocks", "threads"}
 
 
 def test_explanations_name_the_assumed_values_and_defaults_that_were_read():
@@ -104,10 +136,10 @@ def test_explanations_name_the_assumed_values_and_defaults_that_were_read():
         memory="L1:32K/64/8-L2:1M", units=AVX2 | AVX512, cores=4,
         assumed=["memory/L1/size", "units/avx2/bits", "cores"],
     )  # fmt: skip
-    plan = explain(decide(LARGE, cpu))
-    assert plan.assumed == ["memory/L1/size"]
-    assert "memory/L2/ways" in plan.defaulted
-    assert "memory/L1/ways" not in plan.defaulted
+    told = explain(decide(LARGE, cpu))
+    assert told.assumed == ["memory/L1/size"]
+    assert "memory/L2/ways" in told.defaulted
+    assert "memory/L1/ways" not in told.defaulted
 
 
 @pytest.mark.parametrize(("name", "bound"), [("sgemm_large", "compute"), ("matvec", "memory: L3")])

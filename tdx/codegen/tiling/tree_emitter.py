@@ -1,0 +1,232 @@
+"""Following a bound schedule tree: the loops, buffers and register tiles that replace one op.
+
+There is one method for each kind of node. None of them knows what kind of stage it is emitting:
+a stage is a nest and a subtree, as the op itself is.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from xdsl.dialects.linalg import ops as linalg
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from tdx.codegen.emitter import Carried, Emitter
+from tdx.codegen.spans import Span, for_blocks, for_peeled_tiles, for_tiles, tile_at
+from tdx.codegen.tiling.buffers import FilledBuffer, allocated
+from tdx.codegen.tiling.register_tile import emit_register_tile
+from tdx.codegen.views import emit_view
+from tdx.interfaces.schedule import ScheduleTree, Split
+from tdx.interfaces.tree import Guard, Loop, Parallel
+from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, ScheduledOp
+from tdx.loops.index import ZERO, Index
+from tdx.loops.nest import Access, Nest, Subscript
+from tdx.loops.stages import Buffer
+
+
+def tile(
+    op: Operation, decision: ScheduledOp, packed: Mapping[int, SSAValue] | None = None
+) -> list[linalg.GenericOp]:
+    """Replace `op` by the code that `decision` describes, and return the register tiles in it.
+
+    `packed` has the buffer of each operand in `packed_ahead(decision)`.
+    """
+    if op is not decision.generic:
+        Rewriter.replace_op(op, decision.generic)
+    root = TreeEmitter.at_root(Emitter(decision.generic), decision.nest, {}, packed or {})
+    root.emit(decision.tree)
+    Rewriter.erase_op(decision.generic)
+    return root.tiles
+
+
+@dataclass(frozen=True)
+class TreeEmitter:
+    """The state of the walk at one node."""
+
+    emitter: Emitter
+    nest: Nest
+    spans: tuple[Span, ...]
+    """The current tile of each loop."""
+    packed: Mapping[int, SSAValue]
+    """The memory of each input that was packed ahead of time."""
+    values: Mapping[SSAValue, SSAValue]
+    """The memref that the placeholder of each view and buffer stands for."""
+    positions: Mapping[SSAValue, Index] = field(default_factory=dict[SSAValue, Index])
+    """The iteration that the placeholder of each loop outside the nest stands for."""
+    filled: tuple[FilledBuffer, ...] = ()
+    """The buffers that the nest uses."""
+    tiles: list[linalg.GenericOp] = field(default_factory=list[linalg.GenericOp])
+    """Every register tile emitted so far, by any node."""
+
+    @staticmethod
+    def at_root(
+        emitter: Emitter,
+        nest: Nest,
+        values: Mapping[SSAValue, SSAValue],
+        packed: Mapping[int, SSAValue],
+    ) -> "TreeEmitter":
+        spans = tuple(_whole(emitter, extent) for extent in nest.extents)
+        return TreeEmitter(emitter, nest, spans, packed, values)
+
+    def emit(self, node: ScheduleTree | None) -> None:
+        match node:
+            case Loop():
+                self._loop(node)
+            case Parallel():
+                self._parallel(node)
+            case Guard():
+                self._guard(node)
+            case BoundStorage():
+                self._storage(node)
+            case BoundStages():
+                self._stages(node)
+            case _:
+                assert isinstance(node, BoundMicroKernel), "the tree is not bound"
+                self._micro_kernel(node, [n for n in node.order if node.site.tile.parallel[n]])
+
+    def filling(self, buffer: Buffer) -> "TreeEmitter":
+        """With `buffer` set aside for the current tile."""
+        is_ahead = buffer.constant is not None
+        memory = self.packed[buffer.constant or 0] if is_ahead else self.values[buffer.value]
+        origin = {loop: self.spans[loop].start for loop in buffer.loops}
+        return replace(self, filled=(*self.filled, FilledBuffer(buffer, memory, origin)))
+
+    def _loop(self, node: Loop) -> None:
+        def body(span: Span) -> None:
+            self._in_tile(node.loop, node.step, span).emit(node.body)
+
+        cover = for_peeled_tiles if node.peeled else for_tiles
+        cover(self.emitter, self.spans[node.loop], node.step, [], _carrying_nothing(body))
+
+    def _parallel(self, node: Parallel) -> None:
+        emitter, spans = self.emitter, [self.spans[split.loop] for split in node.splits]
+        steps = [self._step(split) for split in node.splits]
+
+        def body(offsets: list[Index]) -> None:
+            inner = self
+            for split, span, offset, step in zip(node.splits, spans, offsets, steps, strict=True):
+                start = span.start + offset
+                if step.static is not None:
+                    share = tile_at(emitter, span, start, step.static)
+                else:
+                    share = Span(start, step + emitter.minimum(span.size - offset - step, 0))
+                inner = inner._in_tile(split.loop, split.size, share)
+            inner.emit(node.body)
+
+        emitter.parallel([span.size for span in spans], steps, body)
+
+    def _step(self, split: Split) -> Index:
+        if split.size is not None:
+            return Index(split.size)
+        # One more than the quotient of `size - 1` rounds up, and is positive for no iterations.
+        size, multiple = self.spans[split.loop].size, split.multiple_of
+        last = size - self.emitter.minimum(size, 1)
+        return (self.emitter.quotient(last, multiple * (split.parts or 1)) + 1) * multiple
+
+    def _guard(self, node: Guard) -> None:
+        span = self.spans[node.loop]
+        small = replace(span, most=min(node.at_most, span.most or node.at_most))
+        self.emitter.if_at_most(
+            span.size,
+            node.at_most,
+            lambda: self._in_tile(node.loop, None, small).emit(node.then),
+            lambda: self.emit(node.otherwise),
+        )
+
+    def _storage(self, node: BoundStorage) -> None:
+        with ExitStack() as lifetimes:
+            memory = {
+                buffer.value: lifetimes.enter_context(allocated(self.emitter, buffer, node))
+                for buffer in node.buffers
+            }
+            replace(self, values={**self.values, **memory}).emit(node.body)
+
+    def _stages(self, node: BoundStages) -> None:
+        rewrite = node.rewrite
+        views = {
+            view.value: emit_view(self.emitter, view, self.values.get(view.source, view.source))
+            for view in rewrite.views
+        }
+        positions = {at: self.spans[loop].start for loop, at in rewrite.positions.items()}
+        inner = replace(
+            self, values={**self.values, **views}, positions={**self.positions, **positions}
+        )
+        for buffer in rewrite.buffers:
+            inner = inner.filling(buffer)
+        for stage in rewrite.before:
+            if node.filled_ahead(stage) is None:
+                inner._in_nest(stage.nest).emit(node.schedule_of(stage))
+        inner._in_nest(rewrite.rest).emit(node.body)
+        for stage in rewrite.after:
+            inner._in_nest(stage.nest).emit(node.schedule_of(stage))
+        # Nothing here reads the view of an input that was packed ahead of time.
+        for view in views.values():
+            if view.first_use is None and isinstance(view.owner, Operation):
+                Rewriter.erase_op(view.owner)
+
+    def _micro_kernel(self, node: BoundMicroKernel, loops: list[int]) -> None:
+        """The loops over the register blocks of `loops`, around one register tile."""
+        if not loops:
+            self.tiles.append(emit_register_tile(self.emitter, self._tile(), node))
+            return
+        loop, size = loops[0], node.block.sizes[loops[0]]
+
+        def body(span: Span) -> None:
+            if span.size.static is None:
+                # A masked vector. The bound must show in the IR, for the vectorizer to check.
+                lanes = min(size, node.block.lanes)
+                span = Span(span.start, self.emitter.minimum(span.size, lanes))
+            step = size if span.size.static == size else None
+            self._in_tile(loop, step, span)._micro_kernel(node, loops[1:])
+
+        for_blocks(self.emitter, self.spans[loop], node.block, loop, [], _carrying_nothing(body))
+
+    def _in_tile(self, loop: int, step: int | None, span: Span) -> "TreeEmitter":
+        """Inside `span`. With a `step`, it starts a multiple of that into the enclosing tile."""
+        filled = self.filled
+        if step is not None:
+            filled = tuple(each.in_tile(self.emitter, loop, step, span.start) for each in filled)
+        spans = (*self.spans[:loop], span, *self.spans[loop + 1 :])
+        return replace(self, spans=spans, filled=filled)
+
+    def _in_nest(self, nest: Nest) -> "TreeEmitter":
+        """At the root of a nest that a transform made. Loops that it kept keep their tiles."""
+        spans = tuple(
+            span if new == old else _whole(self.emitter, new)
+            for span, old, new in zip(self.spans, self.nest.extents, nest.extents, strict=True)
+        )
+        used = {access.value for access in nest.accesses}
+        filled = tuple(each for each in self.filled if each.buffer.value in used)
+        return replace(self, nest=nest, spans=spans, filled=filled)
+
+    def _tile(self) -> Nest:
+        """The current tile of the nest, with no placeholder left in its accesses."""
+        tile = self.nest.restrict({n: (span.start, span.size) for n, span in enumerate(self.spans)})
+        filled = {each.buffer.value: each for each in self.filled}
+
+        def at_position(subscript: Subscript) -> Subscript:
+            return replace(subscript, offset=subscript.offset.substituted(self.positions))
+
+        def in_memory(access: Access) -> Access:
+            access = access.with_subscripts(at_position) if self.positions else access
+            if access.value in filled:
+                return filled[access.value].locate(self.emitter, access)
+            return replace(access, value=self.values.get(access.value, access.value))
+
+        indices = tuple(map(at_position, tile.indices))
+        return replace(tile, accesses=tuple(map(in_memory, tile.accesses)), indices=indices)
+
+
+def _whole(emitter: Emitter, extent: Index) -> Span:
+    """All of a loop. Its extent is computed here, so that no inner loop computes it again."""
+    emitter.mixed(extent)
+    return Span(ZERO, extent)
+
+
+def _carrying_nothing(body: Callable[[Span], None]) -> Callable[[Span, Carried], Carried]:
+    def visit(span: Span, carried: Carried) -> Carried:
+        body(span)
+        return carried
+
+    return visit

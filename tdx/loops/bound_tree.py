@@ -1,0 +1,60 @@
+"""A schedule tree that is bound to an op: checked, complete, and ready for the emitter.
+
+Binding keeps `Loop`, `Parallel` and `Guard` nodes as they are, and gives the others the nests and
+buffers that they stand for. A bound tree is still a schedule tree, and can be bound again.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from xdsl.dialects.linalg import ops as linalg
+
+from tdx.interfaces.schedule import ScheduleTree
+from tdx.interfaces.tree import Guard, Loop, MicroKernel, Parallel, Stages, Storage
+from tdx.loops.nest import Nest
+from tdx.loops.stages import Buffer, Rewrite, Site, Stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundStorage(Storage):
+    buffers: tuple[Buffer, ...] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundStages(Stages):
+    """Its `schedules` has a subtree for every stage."""
+
+    rewrite: Rewrite = field(compare=False, repr=False)
+
+    def schedule_of(self, stage: Stage) -> ScheduleTree:
+        return dict(self.schedules)[stage.name]
+
+    def filled_ahead(self, stage: Stage) -> Buffer | None:
+        """The buffer that `stage` fills, if it runs ahead of time and not in each call."""
+        written = {output.value for output in stage.nest.outputs}
+        buffers = (buffer for buffer in self.rewrite.buffers if buffer.constant is not None)
+        return next((buffer for buffer in buffers if buffer.value in written), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundMicroKernel(MicroKernel):
+    site: Site = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ScheduledOp:
+    """All that the emitter needs to replace an op."""
+
+    generic: linalg.GenericOp
+    nest: Nest
+    tree: ScheduleTree
+
+
+def main_path(node: ScheduleTree | None) -> Iterator[ScheduleTree]:
+    """The nodes down to the micro-kernel of the op itself. At a guard, that for large sizes."""
+    while node is not None:
+        yield node
+        if isinstance(node, Loop | Parallel | Storage | Stages):
+            node = node.body
+        else:
+            node = node.otherwise if isinstance(node, Guard) else None

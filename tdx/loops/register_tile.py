@@ -1,0 +1,21 @@
+"""A register tile with all that is decided about its vector code."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import IntegerType
+
+from tdx.interfaces.problem import Problem
+from tdx.interfaces.schedule import Block
+from tdx.loops.nest import Nest
+
+
+@dataclass(frozen=True)
+class RegisterTile:
+    nest: Nest
+    problem: Problem
+    block: Block
+    dot: str | None
+    """The kind of dot product instruction that computes the body, if one does."""
+    strict_fp: bool
+    index_lanes: IntegerType
+    """The type that stands for `index` in a vector."""

@@ -2,6 +2,7 @@
 // RUN: xdsl-opt -p tile-by-target,vectorize-by-target %s | filecheck %s --check-prefix=VECTOR
 
 // The same op in two functions gets the tiles and the vectors of each function's description.
+// These sizes are the cost model's, and pinning them is the point here.
 // The packed tile of B fills half of each L2, and the register block most of 32 registers.
 
 #server = #dlti_target.cpu<

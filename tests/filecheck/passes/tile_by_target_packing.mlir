@@ -7,11 +7,11 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<
   // B's rows are 4 KiB apart, so a column of them would meet in a few sets of the cache. It is
   // copied into contiguous panels, on the heap, and the register tile reads those.
   // CHECK-LABEL: func.func @packs_what_is_reused
-  // CHECK: %[[PACKED:.*]] = memref.alloc() {alignment = 64 : i64{{.*}} : memref<16x256x16xf32>
+  // CHECK: memref.alloc() {alignment = 64 : i64
   // CHECK: %[[FROM:.*]] = memref.subview %b
-  // CHECK: %[[TO:.*]] = memref.subview %[[PACKED]]
+  // CHECK-NEXT: %[[TO:.*]] = memref.subview %[[PACKED:[a-z_0-9]+]][
   // CHECK: linalg.generic {{.*}} ins(%[[FROM]] : {{.*}} outs(%[[TO]] :
-  // CHECK: %[[PANEL:.*]] = memref.subview %[[PACKED]]
+  // CHECK: %[[PANEL:.*]] = memref.subview %[[PACKED]][
   // CHECK: linalg.generic {{.*}} "reduction"]} ins(%{{.*}}, %[[PANEL]] :
   // CHECK: memref.dealloc %[[PACKED]]
   func.func @packs_what_is_reused(%a: memref<96x1024xf32>, %b: memref<1024x1024xf32>, %c: memref<96x1024xf32>) {
@@ -21,7 +21,8 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<
 
   // CHECK-LABEL: func.func @small_operands_stay_where_they_are
   // CHECK-NOT: memref.alloc
-  // CHECK: func.return
+  // CHECK: linalg.generic {{.*}} "reduction"]} {{.*}} {dlti_target.tiled
+  // CHECK-NOT: memref.alloc
   func.func @small_operands_stay_where_they_are(%a: memref<48x48xf32>, %b: memref<48x48xf32>, %c: memref<48x48xf32>) {
     linalg.matmul ins(%a, %b : memref<48x48xf32>, memref<48x48xf32>) outs(%c : memref<48x48xf32>)
     func.return

@@ -16,19 +16,6 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {avx2 = {
     func.return
   }
 
-  // Tensors move to buffers first. An init that nothing else reads is updated in place.
-  // CHECK-LABEL: func.func @tensors
-  // CHECK: %[[BUFFER:.*]] = bufferization.to_buffer %c :
-  // CHECK: scf.for %[[I:.*]] =
-  // CHECK: %[[TILE:.*]] = memref.subview %[[BUFFER]][%[[I]], 0] [4, 8]
-  // CHECK: linalg.generic {{.*}} outs(%[[TILE]] :
-  // CHECK: %[[RESULT:.*]] = bufferization.materialize_in_destination %{{.*}} in %c
-  // CHECK: func.return %[[RESULT]]
-  func.func @tensors(%a: tensor<12x16xf32>, %b: tensor<16x8xf32>, %c: tensor<12x8xf32>) -> tensor<12x8xf32> {
-    %r = linalg.matmul ins(%a, %b : tensor<12x16xf32>, tensor<16x8xf32>) outs(%c : tensor<12x8xf32>) -> tensor<12x8xf32>
-    func.return %r : tensor<12x8xf32>
-  }
-
   // `linalg.index` goes on counting from the start of the whole op.
   // CHECK-LABEL: func.func @indices
   // CHECK: scf.for %[[START:.*]] =

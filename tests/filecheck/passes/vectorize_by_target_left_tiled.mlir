@@ -1,0 +1,48 @@
+// RUN: xdsl-opt -p tile-by-target,vectorize-by-target %s | filecheck %s
+// RUN: tdx explain %s | filecheck %s --check-prefix=WHY
+// RUN: xdsl-opt -p tile-by-target %s > %t.mlir
+// RUN: tdx explain %t.mlir | filecheck %s --check-prefix=AGAIN
+
+// An op with no vector form is tiled all the same, and its register tile stays a linalg op.
+
+// A register tile is not tiled a second time.
+// AGAIN: left alone it is a register tile already
+
+#identity = affine_map<(i) -> (i)>
+
+builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {bits = 256}}>} {
+
+  // CHECK-LABEL: func.func @lookup
+  // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
+  // WHY-LABEL: linalg.generic in function @lookup
+  // WHY: not vectorized memref.load has no vector form
+  func.func @lookup(%table: memref<256xf32>, %in: memref<4096xi32>, %out: memref<4096xf32>) {
+    linalg.generic {indexing_maps = [#identity, #identity], iterator_types = ["parallel"]}
+        ins(%in : memref<4096xi32>) outs(%out : memref<4096xf32>) {
+    ^bb0(%x: i32, %old: f32):
+      %at = arith.index_cast %x : i32 to index
+      %y = memref.load %table[%at] : memref<256xf32>
+      linalg.yield %y : f32
+    }
+    func.return
+  }
+
+  // CHECK-LABEL: func.func @complex_numbers
+  // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
+  // WHY-LABEL: in function @complex_numbers
+  // WHY: not vectorized there are no vectors of complex<f32>
+  func.func @complex_numbers(%in: memref<4096xcomplex<f32>>, %out: memref<4096xcomplex<f32>>) {
+    linalg.copy ins(%in : memref<4096xcomplex<f32>>) outs(%out : memref<4096xcomplex<f32>>)
+    func.return
+  }
+
+  // CHECK-LABEL: func.func @gpu
+  // CHECK: scf.parallel
+  // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
+  // WHY-LABEL: linalg.fill in function @gpu
+  // WHY: not vectorized the threads of a GPU run scalar code
+  func.func @gpu(%x: f32, %out: memref<4096xf32>) attributes {dlti_target.spec = #dlti_target.gpu<warp_size = 32>} {
+    linalg.fill ins(%x : f32) outs(%out : memref<4096xf32>)
+    func.return
+  }
+}

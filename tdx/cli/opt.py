@@ -19,11 +19,11 @@ from xdsl.utils.exceptions import (
     ShrinkException,
 )
 
-from tdx.cli.reading import verifier_error
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.output_file import replacing
 from tdx.xdsl_gaps.positions import describe_parse_error
-from tdx.xdsl_gaps.reader import Reader, Source, SourceError
+from tdx.xdsl_gaps.reader import Source, SourceError
+from tdx.xdsl_gaps.reader.fallback import VerifierError, read_source
 from tdx.xdsl_gaps.stock_driver import SafeDriver, stream_result
 
 _SEPARATOR = "// -----"
@@ -62,8 +62,16 @@ class _Driver(SafeDriver):
         try:
             if frontend in self.available_frontends and frontend not in _MLIR_FRONTENDS:
                 return self.parse_chunk(BytesIO(source.text.encode()), suffix)
-            reader = Reader.of(self.ctx, source)
-            return reader.parse_module(not self.args.no_implicit_module)
+            return read_source(
+                source,
+                self.ctx,
+                implicit_module=not self.args.no_implicit_module,
+                verify=not self.args.disable_verify,
+            )
+        except VerifierError as error:
+            is_diagnostic = isinstance(error.__cause__, DiagnosticException | TdxError)
+            _report(error, is_diagnostic and self.args.verify_diagnostics)
+            return None
         except ParseError as error:
             error.span = dataclasses.replace(error.span, line_offset=source.first_line - 1)
             # To xdsl-opt, an attribute that does not verify is no parse error.
@@ -76,11 +84,11 @@ class _Driver(SafeDriver):
     def _transform(self, source: Source, module: ModuleOp, output: IO[str]) -> None:
         between_passes = self.pipeline.callback
         assert between_passes is not None
-        stage: str | None = None
+        stage = "as read"
 
         def track(done: ModulePass | None, module: ModuleOp, next: ModulePass | None) -> None:
             nonlocal stage
-            stage = None if done is None else f"after {done.name}"
+            stage = stage if done is None else f"after {done.name}"
             between_passes(done, module, next)
             stage = "while printing" if next is None else next.name
 
@@ -91,9 +99,7 @@ class _Driver(SafeDriver):
             raise
         except Exception as error:
             is_diagnostic = isinstance(error, DiagnosticException | TdxError)
-            if stage is None:
-                located = verifier_error(source, error)
-            elif is_diagnostic:
+            if is_diagnostic:
                 located = source.error_at_op(error, f"{stage}: {error}")
             else:
                 note = "note: for the traceback, run xdsl-opt -f tdx with the same arguments"

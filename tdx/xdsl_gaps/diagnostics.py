@@ -50,6 +50,11 @@ def parse_error(span: Span[str] | Span[bytes], message: str) -> DescriptionParse
     return kind(span, message)
 
 
+def driver_error(error: TdxError) -> BaseException:
+    """The exception to raise for an error whose message already says where it is."""
+    return _PassExit(str(error)) if _under_stock_driver() else error
+
+
 def _reporting(function: Callable[..., Any], pass_name: str) -> Callable[..., Any]:
     @wraps(function)
     def report(*args: Any, **kwargs: Any) -> Any:

@@ -42,16 +42,21 @@ def op_at_fault(error: BaseException) -> Operation | None:
     return next((value for value in values if isinstance(value, Operation)), None)
 
 
+def file_position(op: Operation) -> FileLineColLoc | None:
+    """Where `op` is in a file, or else the nearest op round it that came from one."""
+    at = op.location
+    while isinstance(at, NameLoc):
+        at = at.location
+    if isinstance(at, FileLineColLoc):
+        return at
+    return None if (parent := op.parent_op()) is None else file_position(parent)
+
+
 def describe_op_error(op: Operation | None, message: str, name: str, text: str) -> str:
-    """The message, at `op` or else the nearest op round it that came from a file."""
-    while op is not None:
-        at = op.location
-        while isinstance(at, NameLoc):
-            at = at.location
-        if isinstance(at, FileLineColLoc):
-            line = at.line.data
-            lines = text.split("\n", line) if at.filename.data == name else []
-            source_line = lines[line - 1] if 0 < line <= len(lines) else None
-            return _with_caret(at.filename.data, line, at.column.data, message, source_line)
-        op = op.parent_op()
-    return f"{name}: error: {message}"
+    """The message, at the position of `op`, with its line if that is in `text`, the file `name`."""
+    if op is None or (at := file_position(op)) is None:
+        return f"{name}: error: {message}"
+    line = at.line.data
+    lines = text.split("\n", line) if text and at.filename.data == name else []
+    source_line = lines[line - 1] if 0 < line <= len(lines) else None
+    return _with_caret(at.filename.data, line, at.column.data, message, source_line)

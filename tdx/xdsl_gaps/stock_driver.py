@@ -8,7 +8,7 @@ and a safe output file. No class is patched, and a run without tdx is untouched.
 
 import sys
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from traceback import walk_stack
 from typing import IO
 
@@ -26,18 +26,16 @@ class SafeDriver(xDSLOptMain):
     """A driver that does its own reading and writing, and needs no correction."""
 
 
-@dataclass(frozen=True)
-class _MlirFrontend(ReaderFrontend):
-    name = "mlir"
-
-
 def correct_calling_driver() -> None:
     """Correct the `xdsl-opt` that is loading a pass of tdx, if that is who is calling."""
     callers = (frame.f_locals.get("self") for frame, _ in walk_stack(sys._getframe()))  # pyright: ignore[reportPrivateUsage]
     driver = next((caller for caller in callers if isinstance(caller, xDSLOptMain)), None)
     if driver is None or isinstance(driver, SafeDriver) or "run" in vars(driver):
         return
-    driver.available_frontends["mlir"] = lambda: _MlirFrontend
+    frontend = ReaderFrontend(driver.args.no_implicit_module, not driver.args.disable_verify)
+    driver.available_frontends["mlir"] = lambda chunk: frontend.parse(
+        driver.ctx, chunk, driver.get_input_name()
+    )
     stock_run = driver.run
 
     def run() -> None:

@@ -45,22 +45,24 @@ class Toolchain:
 
 def find_toolchain() -> Toolchain:
     """MLIR and LLVM 22, from the folder that `TDX_LLVM_BIN` names, or else from `PATH`."""
-    return _find_toolchain(os.environ.get(SETTING) or None, os.environ.get("PATH"))
+    return Toolchain(*map(find_tool, ("mlir-opt", "mlir-translate", "clang")))
+
+
+def find_tool(name: str) -> Path:
+    """One tool of that toolchain, for those who do not need the rest."""
+    return _find_tool(name, os.environ.get(SETTING) or None, os.environ.get("PATH"))
 
 
 @cache
-def _find_toolchain(folder: str | None, path: str | None) -> Toolchain:
-    def find(name: str) -> Path:
-        if versioned := shutil.which(f"{name}-{LLVM_VERSION}", path=folder or path):
-            return Path(versioned)
-        plain = shutil.which(name, path=folder or path)
-        if plain and f"version {LLVM_VERSION}." in run_tool(plain, "--version"):
-            return Path(plain)
-        where = f"in {SETTING}={folder}" if folder else "on PATH"
-        other = f" ({plain} is another version)" if plain else ""
-        raise ToolError(
-            f"no {name} {LLVM_VERSION} {where}{other}: install it (Debian: mlir-{LLVM_VERSION}-"
-            f"tools, clang-{LLVM_VERSION}) or set {SETTING} to the folder that holds it"
-        )
-
-    return Toolchain(find("mlir-opt"), find("mlir-translate"), find("clang"))
+def _find_tool(name: str, folder: str | None, path: str | None) -> Path:
+    if versioned := shutil.which(f"{name}-{LLVM_VERSION}", path=folder or path):
+        return Path(versioned)
+    plain = shutil.which(name, path=folder or path)
+    if plain and f"version {LLVM_VERSION}." in run_tool(plain, "--version"):
+        return Path(plain)
+    where = f"in {SETTING}={folder}" if folder else "on PATH"
+    other = f" ({plain} is another version)" if plain else ""
+    raise ToolError(
+        f"no {name} {LLVM_VERSION} {where}{other}: install it (Debian: mlir-{LLVM_VERSION}-"
+        f"tools, clang-{LLVM_VERSION}) or set {SETTING} to the folder that holds it"
+    )

@@ -18,10 +18,11 @@ from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
 
 from tdx.xdsl_gaps.positions import describe_parse_error
+from tdx.xdsl_gaps.reader.fallback import read_source
 from tdx.xdsl_gaps.reader.parser import Reader
 from tdx.xdsl_gaps.reader.source import Source, SourceError
 
-__all__ = ["Reader", "Source", "SourceError", "new_context", "read_module"]
+__all__ = ["Reader", "Source", "SourceError", "new_context", "read_module", "read_verified"]
 
 
 def new_context() -> Context:
@@ -36,8 +37,16 @@ def read_module(
     text: str, name: str = "<input>", ctx: Context | None = None, implicit_module: bool = True
 ) -> ModuleOp:
     """Parse `text`, without verifying it. Raises `SourceError` at the first mistake."""
+    return _read(Source.from_text(text, name), ctx or new_context(), implicit_module, verify=False)
+
+
+def read_verified(source: Source, ctx: Context) -> ModuleOp:
+    """Parse and verify `source`. Raises `SourceError` at the first mistake."""
+    return _read(source, ctx, implicit_module=True, verify=True)
+
+
+def _read(source: Source, ctx: Context, implicit_module: bool, verify: bool) -> ModuleOp:
     try:
-        source = Source.from_text(text, name)
-        return Reader.of(ctx or new_context(), source).parse_module(implicit_module)
+        return read_source(source, ctx, implicit_module=implicit_module, verify=verify)
     except ParseError as error:
         raise SourceError(describe_parse_error(error)) from None

@@ -12,6 +12,8 @@ from xdsl.dialects.builtin import (
     BytesAttr,
     ComplexType,
     DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IntegerAttr,
     RankedStructure,
     TensorType,
     i1,
@@ -42,6 +44,10 @@ class ExactConstants(Parser):
         name = self.expect(
             self.parse_optional_identifier_or_str_literal, "expected a resource name"
         )
+        return self.resource(name)
+
+    def resource(self, name: str) -> Resource:
+        """The resource that this text calls `name`."""
         if name not in self._resources:
             self._resources[name] = Resource(name)
         return self._resources[name]
@@ -67,6 +73,20 @@ class ExactConstants(Parser):
             self.parse_comma_separated_list(self.Delimiter.BRACES, lambda: skip_entry(skip_value))
 
         skip_entries(lambda: skip_entries(self.parse_attribute))
+
+    def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
+        """xDSL holds a float as a Python float, which loses a NaN's payload and an f128's bits."""
+        literal = self._current_token.span
+        attr = super().parse_optional_builtin_int_or_float_attr()
+        if isinstance(attr, FloatAttr):
+            is_wide = attr.type.bitwidth > 64
+            if is_wide or (
+                literal.text.lower().startswith("0x")
+                and int.from_bytes(attr.type.pack([attr.value.data]), "little")
+                != int(literal.text, 16)
+            ):
+                self.raise_error(f"xDSL cannot hold this {attr.type} exactly", literal)
+        return attr
 
     def _decode_hex(self, text: str, at: Span) -> bytes:
         if text in self.weights:

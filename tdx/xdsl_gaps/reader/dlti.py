@@ -3,7 +3,7 @@
 from typing import Any
 
 from xdsl.dialects import dlti
-from xdsl.dialects.builtin import ArrayAttr, StringAttr, UnregisteredAttr
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.llvm import TargetFeaturesAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute
 from xdsl.irdl import irdl_attr_definition
@@ -18,20 +18,6 @@ _MAPS = {
         dlti.MapAttr,
         dlti.TargetDeviceSpecAttr,
         dlti.TargetSystemSpecAttr,
-    )
-}
-
-# Upstream attributes that turn up beside and inside DLTI, and that no pass of ours looks into.
-_KEPT_AS_TEXT = {
-    name: UnregisteredAttr.with_name_and_type(name, False)
-    for name in (
-        "dlti.function_pointer_alignment",
-        "linalg.elementwise_kind",
-        "linalg.type_fn",
-        "nvvm.target",
-        "ptr.spec",
-        "rocdl.target",
-        "xevm.target",
     )
 }
 
@@ -86,7 +72,7 @@ class LLVMTargetAttr(ParametrizedAttribute):
 
 
 class DltiSyntax(Parser):
-    """Reads `#dlti.dl_entry` lists, `"CPU" : spec` entries and the attributes that xDSL lacks."""
+    """Reads `#dlti.dl_entry` lists, `"CPU" : spec` entries and `#llvm.target`."""
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: Position | None
@@ -97,9 +83,6 @@ class DltiSyntax(Parser):
                 return _MAPS[attr_name].new((ArrayAttr(entries),))
             if attr_name == LLVMTargetAttr.name:
                 return LLVMTargetAttr.new(LLVMTargetAttr.parse_parameters(self))
-            if attr_name in _KEPT_AS_TEXT:
-                body = self._parse_dialect_symbol_body() if self._current_token.text == "<" else ""
-                return _KEPT_AS_TEXT[attr_name](attr_name, False, False, body)
         return super()._parse_dialect_type_or_attribute_body(
             attr_name, is_type, is_opaque, starting_opaque_pos
         )

@@ -7,10 +7,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.frontend.mlir import MLIRFrontend
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Input, Span
 
-from tdx.xdsl_gaps.diagnostics import parse_error
-from tdx.xdsl_gaps.reader import Reader, Source, SourceError
+from tdx.xdsl_gaps.diagnostics import driver_error, parse_error
+from tdx.xdsl_gaps.reader import Source, SourceError
+from tdx.xdsl_gaps.reader.fallback import read_source
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,15 @@ class ReaderFrontend(MLIRFrontend):
 
     name = "tdx"
 
+    verify: bool = True
+    """Whether to verify, and so to let through the ops that only xDSL's verifier rejects."""
+
     def parse(self, ctx: Context, input: IO[bytes], input_name: str = "input") -> ModuleOp:
         try:
-            reader = Reader.of(ctx, Source.from_stream(input, input_name))
-            return reader.parse_module(not self.no_implicit_module)
+            source = Source.from_stream(input, input_name)
+            implicit_module = not self.no_implicit_module
+            return read_source(source, ctx, implicit_module=implicit_module, verify=self.verify)
         except SourceError as error:
-            message = str(error).removeprefix(f"{input_name}: error: ")
-            raise parse_error(Span(0, 0, Input("", input_name)), message) from None
+            raise driver_error(error) from None
         except ParseError as error:
             raise parse_error(error.span, error.msg) from None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.context import Context
 from xdsl.ir import Attribute, Region
 from xdsl.parser import Parser
+from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 MAX_REGION_DEPTH = 64
@@ -14,6 +15,10 @@ MAX_ATTRIBUTE_DEPTH = 72
 
 MAX_ALIAS_CHARS = 16 << 20
 """Of the aliases used in one alias's definition, written out. Each line can double this."""
+
+
+class LimitError(ParseError):
+    """The input is past a limit, whatever upstream would make of it."""
 
 
 class BoundedParser(Parser):
@@ -35,7 +40,9 @@ class BoundedParser(Parser):
             self._region_depth == MAX_REGION_DEPTH
             and self._current_token.kind == MLIRTokenKind.L_BRACE
         ):
-            self.raise_error(f"regions may nest {MAX_REGION_DEPTH} deep at most")
+            raise LimitError(
+                self._current_token.span, f"regions may nest {MAX_REGION_DEPTH} deep at most"
+            )
         self._region_depth += 1
         try:
             return super().parse_optional_region(arguments)
@@ -46,7 +53,9 @@ class BoundedParser(Parser):
         depth, chars = self._alias_depth_and_chars.get(self._current_token.text, (1, 0))
         depth += self._attribute_depth
         if depth > MAX_ATTRIBUTE_DEPTH:
-            self.raise_error(f"attributes may nest {MAX_ATTRIBUTE_DEPTH} deep at most")
+            raise LimitError(
+                self._current_token.span, f"attributes may nest {MAX_ATTRIBUTE_DEPTH} deep at most"
+            )
         self._deepest = max(self._deepest, depth)
         self._expanded_chars += chars
         self._attribute_depth += 1
@@ -58,11 +67,16 @@ class BoundedParser(Parser):
     def _parse_alias_def(self) -> None:
         name = self._current_token.span
         self._deepest = self._expanded_chars = 0
-        super()._parse_alias_def()
+        if name.text in self.attribute_aliases:
+            self.raise_error(f"re-declaration of alias '{name.text}'")
+        self._consume_token()
+        self.parse_punctuation("=", " after an alias")
+        self.attribute_aliases[name.text] = self._parse_alias_value()
         if self._expanded_chars > MAX_ALIAS_CHARS:
-            self.raise_error(
-                f"the aliases in {name.text} may expand to {MAX_ALIAS_CHARS >> 20} MiB at most",
-                name,
-            )
+            limit = f"{MAX_ALIAS_CHARS >> 20} MiB"
+            raise LimitError(name, f"the aliases in {name.text} may expand to {limit} at most")
         chars = self._expanded_chars + self.pos - name.end
         self._alias_depth_and_chars[name.text] = (self._deepest, chars)
+
+    def _parse_alias_value(self) -> Attribute:
+        return self.parse_attribute()

@@ -1,5 +1,7 @@
 """xDSL's parser with its gaps filled."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self
 
@@ -8,9 +10,11 @@ from xdsl.dialects.builtin import (
     BytesAttr,
     FileLineColLoc,
     IntAttr,
+    LocationAttr,
     ModuleOp,
     StringAttr,
     UnknownLoc,
+    UnregisteredOp,
 )
 from xdsl.ir import AttributeInvT, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
@@ -20,18 +24,31 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
 
 from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.generic_syntax import print_generically
 from tdx.xdsl_gaps.linalg.bodies import MeaninglessOpError
 from tdx.xdsl_gaps.linalg.table import NAMED_OPS
 from tdx.xdsl_gaps.linalg_ops import set_written_name
-from tdx.xdsl_gaps.reader.constants import ExactConstants
+from tdx.xdsl_gaps.opaque import opaque_op_class
 from tdx.xdsl_gaps.reader.dlti import DltiSyntax
-from tdx.xdsl_gaps.reader.limits import BoundedParser
+from tdx.xdsl_gaps.reader.limits import LimitError
 from tdx.xdsl_gaps.reader.linalg import linalg_syntax
+from tdx.xdsl_gaps.reader.mlir_opt import INPUT_NAME
 from tdx.xdsl_gaps.reader.source import Source
+from tdx.xdsl_gaps.reader.unknown import OWN_DIALECT, UnknownSyntax
 from tdx.xdsl_gaps.strings import text_of
 
+# Where xDSL's syntax for an op differs from upstream's, the writer knows it for these alone.
+_CHECKED_DIALECTS = (
+    *("arith", "builtin", "cf", "func", "linalg", "math", "memref", "scf", "tensor", "vector"),
+    OWN_DIALECT,
+)
 
-class Reader(DltiSyntax, ExactConstants, BoundedParser):
+
+class UndefinedValueError(ParseError):
+    """A value is used, and defined nowhere."""
+
+
+class Reader(DltiSyntax, UnknownSyntax):
     """Parses one text. An op without a `loc` gets its place in the text."""
 
     def __init__(self, ctx: Context, text: str, name: str) -> None:
@@ -49,30 +66,37 @@ class Reader(DltiSyntax, ExactConstants, BoundedParser):
         reader = cls(ctx, source.text, source.name)
         reader._first_line = reader._line = source.first_line
         reader.weights = source.weights
+        reader.is_vouched_for = source.is_from_upstream
         return reader
 
-    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+    @contextmanager
+    def locating_errors(self) -> Generator[None]:
+        """Turn whatever goes wrong into a `ParseError`, at its line in the whole file."""
         try:
-            return self._parse_module(allow_implicit_module)
+            try:
+                yield
+            except RecursionError:
+                raise LimitError(self._current_token.span, "the input nests too deeply") from None
+            except ParseError:
+                raise
+            except Exception as cause:
+                # Many of xDSL's parsers meet bad input with an assertion or the like.
+                is_worded = isinstance(cause, DiagnosticException | TdxError | ValueError)
+                subject = self._open_ops[-1] if self._open_ops else "the file"
+                message = str(cause) if is_worded else f"xDSL cannot read this part of {subject}"
+                raise ParseError(self._current_token.span, message) from cause
         except ParseError as error:
             error.span = replace(error.span, line_offset=self._first_line - 1)
             raise
 
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        with self.locating_errors():
+            return self._parse_module(allow_implicit_module)
+
     def _parse_module(self, allow_implicit_module: bool) -> ModuleOp:
-        try:
-            ops = self._parse_top_level()
-        except RecursionError:
-            raise ParseError(self._current_token.span, "the input nests too deeply") from None
-        except ParseError:
-            raise
-        except Exception as cause:
-            # Many of xDSL's op and attribute parsers meet bad input with an assertion or the like.
-            is_worded = isinstance(cause, DiagnosticException | TdxError | ValueError)
-            subject = self._open_ops[-1] if self._open_ops else "the file"
-            message = str(cause) if is_worded else f"xDSL cannot read this part of {subject}"
-            raise ParseError(self._current_token.span, message) from cause
+        ops = self._parse_top_level()
         for name in self.forward_ssa_references:
-            self.raise_error(f"%{name} is not defined", self._first_uses[name])
+            raise UndefinedValueError(self._first_uses[name], f"%{name} is not defined")
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
             return ops[0]
         if not allow_implicit_module:
@@ -110,11 +134,32 @@ class Reader(DltiSyntax, ExactConstants, BoundedParser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self._open_ops.append(name)
-        try:
-            return linalg_syntax(name) or super()._get_op_by_name(name)
-        except ParseError as error:  # xDSL points at whatever follows the name.
-            name_start = self.lexer.input.content.rfind(name, 0, error.span.start)
-            self.raise_error(error.msg, name_start if name_start >= 0 else None)
+        stack = self._parser_state.dialect_stack
+        known = linalg_syntax(name) or self.ctx.get_optional_op(name, dialect_stack=stack)
+        if known is not None and not issubclass(known, UnregisteredOp):
+            return known
+        # xDSL would point at whatever follows the name.
+        text = self.lexer.input.content
+        start = max(0, text.rfind(name, 0, self.pos))
+        if name.startswith(f"{OWN_DIALECT}.") or text[start - 1 : start] != '"':
+            self.raise_error(f"Operation {name} is not registered", start)
+        return opaque_op_class(name)
+
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        op = super()._parse_generic_operation(op_type)
+        if op.dialect_name() not in _CHECKED_DIALECTS:
+            print_generically(op)
+        return op
+
+    def _parse_location(self) -> LocationAttr:
+        at = super()._parse_location()
+        if (
+            self.is_vouched_for
+            and isinstance(at, FileLineColLoc)
+            and at.filename.data == INPUT_NAME
+        ):
+            return FileLineColLoc(self._name, at.line, at.column) if at.line.data else UnknownLoc()
+        return at
 
     def parse_operation(self) -> Operation:
         start, location = self._current_token.span, self._location_here()
@@ -122,7 +167,7 @@ class Reader(DltiSyntax, ExactConstants, BoundedParser):
             op = super().parse_operation()
         except MeaninglessOpError as error:
             self.raise_error(str(error), start)
-        if isinstance(op.location, UnknownLoc):
+        if isinstance(op.location, UnknownLoc) and not self.is_vouched_for:
             op.location = location
         if (name := self._open_ops.pop()) in NAMED_OPS:
             set_written_name(op, name)

@@ -8,15 +8,19 @@ import binascii
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from io import BytesIO
+from itertools import chain, count
 from os import PathLike
 from typing import IO
 
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.positions import describe_op_error, op_at_fault
+from tdx.xdsl_gaps.reader.mlir_opt import generic_text
+from tdx.xdsl_gaps.resources import hex_pieces
 from tdx.xdsl_gaps.strings import decode_text
+from tdx.xdsl_gaps.toolchain import ToolError
 
 MAX_IR_BYTES = 256 << 20
 """Of a file's text apart from its weights."""
@@ -25,6 +29,7 @@ MAX_WEIGHT_BYTES = 16 << 30
 """Of a file's weights, decoded."""
 
 _PIECE_BYTES = 1 << 17
+_BYTECODE_MAGIC = b"ML\xefR"
 _MIN_DIGITS = 128
 _LONG_HEX = re.compile(rb'"0x[0-9A-Fa-f]{%d}' % _MIN_DIGITS)
 _BEFORE_DENSE = re.compile(rb"dense\s*<\s*\Z")
@@ -32,7 +37,9 @@ _BEFORE_RESOURCE = re.compile(rb":\s*\Z")
 
 # A valid blob with an alignment of 1, so that it passes through mlir-opt as a resource.
 _STAND_IN_PREFIX = "0x010000007464782077656967687473"
-STAND_IN = re.compile(_STAND_IN_PREFIX + "[0-9A-F]{8}")
+STAND_IN = re.compile(_STAND_IN_PREFIX + "[0-9A-F]{16}")
+_DENSE_STAND_IN = re.compile(rf'dense\s*<\s*"({STAND_IN.pattern})')
+_numbers = count()
 
 
 class SourceError(TdxError):
@@ -50,6 +57,9 @@ class Source:
 
     first_line: int = 1
 
+    is_from_upstream: bool = False
+    """Whether `mlir-opt` printed the text, and so has verified it."""
+
     @staticmethod
     def load(path: str | PathLike[str]) -> "Source":
         """Read the file at `path`, or standard input if that is `-`."""
@@ -66,7 +76,16 @@ class Source:
 
     @staticmethod
     def from_stream(stream: IO[bytes], name: str) -> "Source":
-        return _Scanner(iter(partial(stream.read, _PIECE_BYTES), b""), name).scan()
+        """Read text, or bytecode through `mlir-opt`."""
+        first = stream.read(len(_BYTECODE_MAGIC))
+        pieces = chain([first], iter(partial(stream.read, _PIECE_BYTES), b""))
+        if first != _BYTECODE_MAGIC:
+            return _Scanner(pieces, name).scan()
+        try:
+            with generic_text(_within_limit(pieces, name)) as text:
+                return replace(Source.from_stream(text, name), is_from_upstream=True)
+        except ToolError as error:
+            raise SourceError(f"{name}: error: mlir-opt must read this bytecode: {error}") from None
 
     @staticmethod
     def from_text(text: str, name: str) -> "Source":
@@ -78,13 +97,32 @@ class Source:
         """The parts between the separators, which count their lines as the whole file does."""
         first_line = self.first_line
         for text in self.text.split(separator):
-            yield Source(self.name, text, self.weights, first_line)
+            yield replace(self, text=text, first_line=first_line)
             first_line += text.count("\n")
+
+    def with_dense_weights(self) -> Iterator[str]:
+        """The text with its `dense` constants put back: upstream checks those, and no resources."""
+        copied = 0
+        for match in _DENSE_STAND_IN.finditer(self.text):
+            if match[1] in self.weights:
+                yield self.text[copied : match.start(1)] + "0x"
+                yield from hex_pieces(self.weights[match[1]])
+                copied = match.end()
+        yield self.text[copied:]
 
     def error_at_op(self, error: Exception, message: str) -> SourceError:
         """`message`, at the op of this source that `error` arose on."""
-        text = "\n" * (self.first_line - 1) + self.text
+        text = "" if self.is_from_upstream else "\n" * (self.first_line - 1) + self.text
         return SourceError(describe_op_error(op_at_fault(error), message, self.name, text))
+
+
+def _within_limit(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
+    size_bytes = 0
+    for piece in pieces:
+        if (size_bytes := size_bytes + len(piece)) > MAX_WEIGHT_BYTES:
+            limit = f"{MAX_WEIGHT_BYTES >> 30} GiB"
+            raise SourceError(f"{name}: error: bytecode may take {limit} at most")
+        yield piece
 
 
 class _Scanner:
@@ -121,11 +159,11 @@ class _Scanner:
         self._pending += piece
         return bool(piece)
 
-    def _keep(self, count: int) -> None:
-        """Move `count` pending bytes to the text."""
+    def _keep(self, size: int) -> None:
+        """Move `size` pending bytes to the text."""
         start = max(0, len(self._text) - 2)
-        self._text += self._pending[:count]
-        self._pending = self._pending[count:]
+        self._text += self._pending[:size]
+        self._pending = self._pending[size:]
         self._in_resources = self._in_resources or self._text.find(b"{-#", start) >= 0
         if len(self._text) > MAX_IR_BYTES:
             raise SourceError(
@@ -146,18 +184,18 @@ class _Scanner:
             end = self._pending.find(b'"')
             newline = self._pending.find(b"\n", 0, end if end >= 0 else None)
             end = newline if newline >= 0 else end
-            count = end if end >= 0 else len(self._pending) & ~1
+            size = end if end >= 0 else len(self._pending) & ~1
             try:
-                self._weight_bytes += data.write(binascii.unhexlify(self._pending[:count]))
+                self._weight_bytes += data.write(binascii.unhexlify(self._pending[:size]))
             except binascii.Error:
                 is_hex = False  # The parser reports it, unless this is a comment.
-            self._pending = self._pending[count:]
+            self._pending = self._pending[size:]
             if self._weight_bytes > MAX_WEIGHT_BYTES:
                 limit = f"{MAX_WEIGHT_BYTES >> 30} GiB"
                 raise SourceError(f"{self._name}: error: a file's weights may take {limit} at most")
             if end >= 0 or not self._read():
                 break
-        stand_in = f"{_STAND_IN_PREFIX}{len(self._weights):08X}" if is_hex else "0x..."
+        stand_in = f"{_STAND_IN_PREFIX}{next(_numbers):016X}" if is_hex else "0x..."
         if is_hex:
             self._weights[stand_in] = data.getvalue()
         self._text += stand_in.encode()

@@ -10,6 +10,7 @@ from xdsl.rewriter import Rewriter
 from tdx.dialects.dlti_target.annotations import TILED
 from tdx.graph.bufferization import bufferize
 from tdx.graph.control_flow import is_convertible
+from tdx.graph.decomposition import decompose
 from tdx.graph.size_checks import check_sizes
 from tdx.loops.legality import check_described
 from tdx.loops.refusal import Refusal
@@ -62,6 +63,7 @@ def described_ops() -> Callable[[Operation], bool]:
 
 def ops_on_buffers(root: Operation) -> list[tuple[Operation, ResolvedTarget]]:
     """`structured_ops`, once the function around any that is on tensors has moved to buffers."""
+    decompose(root)
     found = list(structured_ops(root))
     if not any(op.results for op, _ in found):
         return found

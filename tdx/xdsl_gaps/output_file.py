@@ -11,6 +11,10 @@ from typing import IO
 from tdx.interfaces.errors import TdxError
 
 
+class OutputError(TdxError):
+    """A result could not be written."""
+
+
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Generator[IO[str]]:
     """A stream whose text lands at `path` whole or not at all. Links and permissions stay."""
@@ -33,4 +37,4 @@ def replacing(path: str | PathLike[str]) -> Generator[IO[str]]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise TdxError(f"cannot write {path}: {error.strerror}") from None
+        raise OutputError(f"cannot write {path}: {error.strerror}") from None

@@ -16,8 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.arg_spec import parse_spec
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from tdx.interfaces.errors import TdxError
-from tdx.xdsl_gaps.output_file import replacing
+from tdx.xdsl_gaps.output_file import OutputError, replacing
 from tdx.xdsl_gaps.reader.frontend import ReaderFrontend
 from tdx.xdsl_gaps.writer import WriterTarget
 
@@ -51,7 +50,7 @@ def correct_calling_driver() -> None:
                     prepare_output=lambda: output, output_resulting_program=print_result
                 )
                 stock_run()
-        except TdxError as error:
+        except OutputError as error:
             raise SystemExit(f"error: {error}") from None
 
     vars(driver).update(run=run)

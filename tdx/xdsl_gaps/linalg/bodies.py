@@ -3,8 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType, i1, i32
+from xdsl.dialects import arith, complex, math
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    ComplexType,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    i1,
+    i32,
+)
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
@@ -41,6 +50,13 @@ BINARY: dict[str, tuple[_Build | None, _Build | None, _Build | None]] = {
 }
 """The op for floats, for integers and for booleans."""
 
+_COMPLEX: dict[str, _Build] = {
+    "add": complex.AddOp,
+    "sub": complex.SubOp,
+    "mul": complex.MulOp,
+    "div": complex.DivOp,
+}
+
 
 class MeaninglessOpError(TdxError):
     """The operands or attributes of a linalg op give it no meaning."""
@@ -76,6 +92,8 @@ class Body:
             if function == "reciprocal":
                 return self.apply("div", self.constant(1.0, type), *values)
         elif len(values) == 2 and function in BINARY and values[0].type == type:
+            if isinstance(type, ComplexType) and function in _COMPLEX:
+                return self.add(_COMPLEX[function](*values))
             for_floats, for_integers, for_booleans = BINARY[function]
             build = for_floats if is_float else for_booleans if type == i1 else for_integers
             if build and (is_float or _signless_bits(type)):

@@ -9,7 +9,8 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from tdx.xdsl_gaps.reader.limits import MAX_ALIAS_CHARS, BoundedParser, LimitError
+from tdx.xdsl_gaps.reader.limits import MAX_ALIAS_CHARS, BoundedParser
+from tdx.xdsl_gaps.reader.source import CertainError
 
 SKIPPED = r'//[^\n]*|"(?:[^"\\\n]|\\.)*+"'
 """A comment or a string, for a pattern that must not match inside one."""
@@ -82,7 +83,7 @@ class AliasParser(BoundedParser):
             chars += len(definition)
             if chars > MAX_ALIAS_CHARS:
                 message = f"these aliases may expand to {MAX_ALIAS_CHARS >> 20} MiB at most"
-                raise LimitError(self._current_token.span, message)
+                raise CertainError(self._current_token.span, message)
             return _USE.sub(expand, definition).strip()
 
         return _USE.sub(expand, text)

@@ -23,6 +23,7 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.reader.source import CertainError
 from tdx.xdsl_gaps.resources import Resource
 
 _MAX_EXPANDED_SPLAT_BYTES = 1 << 16
@@ -59,7 +60,7 @@ class ExactConstants(Parser):
         try:
             resource.set_blob(self._decode_hex(self.parse_str_literal(), at))
         except TdxError as error:
-            self.raise_error(str(error), at)
+            raise CertainError(at, str(error)) from None
 
     def _parse_external_resources(self) -> None:
         """They are for the tool that wrote them, such as a pipeline. Upstream drops them too."""
@@ -92,7 +93,7 @@ class ExactConstants(Parser):
         if text in self.weights:
             return self.weights[text]
         if not re.fullmatch("0x(?:[0-9A-Fa-f]{2})*+", text):
-            self.raise_error("expected pairs of hexadecimal digits after 0x", at)
+            raise CertainError(at, "expected pairs of hexadecimal digits after 0x")
         return bytes.fromhex(text[2:])
 
     def parse_dense_int_or_fp_elements_attr(

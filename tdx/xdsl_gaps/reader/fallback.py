@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Span
 
 from tdx.interfaces.errors import TdxError
+from tdx.xdsl_gaps.linalg.bodies import MeaninglessOpError
 from tdx.xdsl_gaps.linalg_ops import written_name
 from tdx.xdsl_gaps.opaque import make_opaque
 from tdx.xdsl_gaps.positions import file_position, op_at_fault
 from tdx.xdsl_gaps.reader.disguise import Disguise
-from tdx.xdsl_gaps.reader.limits import LimitError
 from tdx.xdsl_gaps.reader.mlir_opt import RejectedError, generic_text, upstream_dialects
-from tdx.xdsl_gaps.reader.parser import Reader, UndefinedValueError
-from tdx.xdsl_gaps.reader.source import Source, SourceError
+from tdx.xdsl_gaps.reader.parser import Reader
+from tdx.xdsl_gaps.reader.source import CertainError, Source, SourceError
 from tdx.xdsl_gaps.reader.unknown import OWN_DIALECT
 from tdx.xdsl_gaps.toolchain import ToolError
 
@@ -34,12 +34,12 @@ def read_source(
 ) -> ModuleOp:
     """The module in `source`. Raises xDSL's `ParseError`, or else a `SourceError`."""
     if source.is_from_upstream:
-        module = Reader.of(ctx, source).parse_module(implicit_module)
+        module = _parse_printed(Reader.of(ctx, source), source.name)
         _make_verifiable(module)
     else:
         try:
             module = Reader.of(ctx, source).parse_module(implicit_module)
-        except (LimitError, UndefinedValueError, TdxError):
+        except (CertainError, TdxError):
             raise
         except ParseError as error:
             if not implicit_module:
@@ -55,9 +55,9 @@ def _after_parse_error(error: ParseError, source: Source, ctx: Context) -> Modul
     try:
         return _through_upstream(source, ctx)
     except RejectedError as rejection:
-        if rejection.position is None or any(s in str(rejection) for s in _UPSTREAM_LACKS_IT):
+        if isinstance(error.__cause__, MeaninglessOpError) or not _is_telling(rejection):
             raise error from error.__cause__
-        if rejection.position[0] != line:
+        if rejection.line != line:
             note = f"note: xDSL's parser stops at {line}:{column}: {error.msg}"
             raise _at(source, rejection, note) from None
         if any(words in error.msg for words in _XDSL_LACKS_IT):
@@ -84,15 +84,18 @@ def _verified(module: ModuleOp, source: Source, ctx: Context | None) -> ModuleOp
         try:
             return _verified(_through_upstream(source, ctx), source, None)
         except RejectedError as rejection:
-            at = op and file_position(op)
-            elsewhere = at and rejection.position and rejection.position[0] != at.line.data
-            if elsewhere and not any(words in str(rejection) for words in _UPSTREAM_LACKS_IT):
-                assert isinstance(at, FileLineColLoc)
+            at = None if op is None else file_position(op)
+            if at is not None and _is_telling(rejection) and rejection.line != at.line.data:
                 note = f"note: xDSL's verifier stops at line {at.line.data}: {message}"
                 raise _at(source, rejection, note) from problem
         except ToolError as failure:
             message += _needs_mlir_opt(failure)
     raise VerifierError(str(source.error_at_op(problem, message))) from problem
+
+
+def _is_telling(rejection: RejectedError) -> bool:
+    """Whether upstream found a mistake in the file, and not just an op that only xDSL has."""
+    return rejection.line > 0 and not any(words in str(rejection) for words in _UPSTREAM_LACKS_IT)
 
 
 def _needs_mlir_opt(failure: ToolError) -> str:
@@ -101,8 +104,7 @@ def _needs_mlir_opt(failure: ToolError) -> str:
 
 def _at(source: Source, rejection: RejectedError, *notes: str) -> ParseError:
     """Upstream's error, at its place in the source."""
-    assert rejection.position is not None
-    line, column = rejection.position
+    line, column = rejection.line, rejection.column
     *before, rest = source.text.split("\n", max(0, line - source.first_line))
     on_line = rest.partition("\n")[0].encode()[: max(0, column - 1)].decode(errors="ignore")
     start = sum(map(len, before)) + len(before) + len(on_line)
@@ -117,10 +119,19 @@ def _through_upstream(source: Source, ctx: Context) -> ModuleOp:
     weights = {**source.weights, **printed.weights}
     reader = Reader.of(ctx, replace(printed, weights=weights, is_from_upstream=True))
     reader.held = disguise.attributes
-    module = reader.parse_module()
+    module = _parse_printed(reader, source.name)
     disguise.restore_scopes(module)
     _make_verifiable(module)
     return module
+
+
+def _parse_printed(reader: Reader, name: str) -> ModuleOp:
+    try:
+        return reader.parse_module()
+    except ParseError as error:  # Its position is in a text that the user never sees.
+        raise SourceError(
+            f"{name}: error: {error.msg}, in the file as mlir-opt prints it"
+        ) from None
 
 
 def _pieces(source: Source) -> Iterator[bytes]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from xdsl.context import Context
 from xdsl.ir import Attribute, Region
 from xdsl.parser import Parser
-from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from tdx.xdsl_gaps.reader.source import CertainError
 
 MAX_REGION_DEPTH = 64
 
@@ -15,10 +16,6 @@ MAX_ATTRIBUTE_DEPTH = 72
 
 MAX_ALIAS_CHARS = 16 << 20
 """Of the aliases used in one alias's definition, written out. Each line can double this."""
-
-
-class LimitError(ParseError):
-    """The input is past a limit, whatever upstream would make of it."""
 
 
 class BoundedParser(Parser):
@@ -40,7 +37,7 @@ class BoundedParser(Parser):
             self._region_depth == MAX_REGION_DEPTH
             and self._current_token.kind == MLIRTokenKind.L_BRACE
         ):
-            raise LimitError(
+            raise CertainError(
                 self._current_token.span, f"regions may nest {MAX_REGION_DEPTH} deep at most"
             )
         self._region_depth += 1
@@ -53,7 +50,7 @@ class BoundedParser(Parser):
         depth, chars = self._alias_depth_and_chars.get(self._current_token.text, (1, 0))
         depth += self._attribute_depth
         if depth > MAX_ATTRIBUTE_DEPTH:
-            raise LimitError(
+            raise CertainError(
                 self._current_token.span, f"attributes may nest {MAX_ATTRIBUTE_DEPTH} deep at most"
             )
         self._deepest = max(self._deepest, depth)
@@ -74,7 +71,7 @@ class BoundedParser(Parser):
         self.attribute_aliases[name.text] = self._parse_alias_value()
         if self._expanded_chars > MAX_ALIAS_CHARS:
             limit = f"{MAX_ALIAS_CHARS >> 20} MiB"
-            raise LimitError(name, f"the aliases in {name.text} may expand to {limit} at most")
+            raise CertainError(name, f"the aliases in {name.text} may expand to {limit} at most")
         chars = self._expanded_chars + self.pos - name.end
         self._alias_depth_and_chars[name.text] = (self._deepest, chars)
 

@@ -30,7 +30,9 @@ from xdsl.utils.hints import isa
 
 from tdx.xdsl_gaps.generic_syntax import print_generically
 from tdx.xdsl_gaps.linalg.bodies import MeaninglessOpError
+from tdx.xdsl_gaps.linalg.composite_ops import COMPOSITE_OPS
 from tdx.xdsl_gaps.linalg.generalization import NamedCall, element_type
+from tdx.xdsl_gaps.linalg.operand_syntax import parse_operand_group, parse_result_types
 from tdx.xdsl_gaps.linalg.table import NAMED_OPS
 from tdx.xdsl_gaps.linalg_ops import prints_faithfully
 
@@ -44,8 +46,10 @@ _WITH_BODY = ("linalg.map", "linalg.reduce")
 
 
 def linalg_syntax(name: str) -> type[Operation] | None:
-    """A class for xDSL's parser to read the op with, or `None` if it is not a structured op."""
-    return _syntax(name) if name in NAMED_OPS or name == "linalg.generic" else None
+    """A class for xDSL's parser to read the op with, or `None` if its own will do."""
+    return (
+        _syntax(name) if name in NAMED_OPS or name == "linalg.generic" else COMPOSITE_OPS.get(name)
+    )
 
 
 @cache
@@ -78,7 +82,7 @@ def _parse_generic(parser: Parser) -> Operation:
     attributes = dict(trait.data)
     inputs, outputs = _parse_ins_and_outs(parser, attributes)
     body = parser.parse_region()
-    return _generic(inputs, outputs, attributes, _parse_result_types(parser), body)
+    return _generic(inputs, outputs, attributes, parse_result_types(parser), body)
 
 
 def _parse_named(parser: Parser, name: str) -> Operation:
@@ -103,7 +107,7 @@ def _parse_named(parser: Parser, name: str) -> Operation:
     attributes |= parser.parse_optional_attr_dict()
     call = NamedCall(name, inputs, outputs, attributes)
     if name not in _TYPED_BY_OUTS:
-        return _named(call, _parse_result_types(parser), call.body())
+        return _named(call, parse_result_types(parser), call.body())
     result_types = [out.type for out in outputs if isa(out.type, TensorType)]
     if payload is not None:
         return _named(call, result_types, _payload_body(parser, call, *payload))
@@ -111,22 +115,6 @@ def _parse_named(parser: Parser, name: str) -> Operation:
         return _named(call, result_types, call.body())
     arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
     return _named(call, result_types, parser.parse_region(arguments))
-
-
-def parse_operand_group(parser: Parser, keyword: str) -> Sequence[SSAValue]:
-    """The values of `ins(%a, %b : type, type)`, or none if the keyword is not there."""
-    start = parser.pos
-    if not parser.parse_optional_keyword(keyword):
-        return ()
-    with parser.in_parens():
-        operands = parser.parse_optional_undelimited_comma_separated_list(
-            parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
-        )
-        if not operands:
-            return ()
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return parser.resolve_operands(operands, types, start)
 
 
 def _parse_ins_and_outs(
@@ -140,15 +128,6 @@ def _parse_ins_and_outs(
         parser.parse_punctuation("=")
         attributes |= parser.parse_optional_attr_dict()
     return inputs, outputs
-
-
-def _parse_result_types(parser: Parser) -> Sequence[Attribute]:
-    if not parser.parse_optional_punctuation("->"):
-        return ()
-    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
-    if listed is None:
-        return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return listed
 
 
 def _payload_body(

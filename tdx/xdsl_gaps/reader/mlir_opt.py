@@ -24,8 +24,10 @@ class RejectedError(ToolError):
     def __init__(self, diagnostics: str, status: int) -> None:
         match = _ERROR.search(diagnostics)
         super().__init__(match[4][:500] if match else f"mlir-opt failed with status {status}")
-        self.position = (int(match[2]), int(match[3])) if match and match[1] == INPUT_NAME else None
-        """The line and column in the input."""
+        self.line = self.column = 0
+        """In the input, or 0 if the error points elsewhere."""
+        if match and match[1] == INPUT_NAME:
+            self.line, self.column = int(match[2]), int(match[3])
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """xDSL's parser with its gaps filled."""
 
+import re
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from xdsl.context import Context
@@ -16,50 +17,52 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
     UnregisteredOp,
 )
-from xdsl.ir import AttributeInvT, Operation, SSAValue
-from xdsl.irdl import IRDLOperation
-from xdsl.parser import UnresolvedOperand
+from xdsl.ir import Attribute, AttributeInvT, Operation, SSAValue
+from xdsl.parser import ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
-from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
 
 from tdx.interfaces.errors import TdxError
-from tdx.xdsl_gaps.generic_syntax import print_generically
 from tdx.xdsl_gaps.linalg.bodies import MeaninglessOpError
 from tdx.xdsl_gaps.linalg.table import NAMED_OPS
-from tdx.xdsl_gaps.linalg_ops import set_written_name
+from tdx.xdsl_gaps.linalg_ops import is_structured, set_written_name
 from tdx.xdsl_gaps.opaque import opaque_op_class
 from tdx.xdsl_gaps.reader.dlti import DltiSyntax
-from tdx.xdsl_gaps.reader.limits import LimitError
 from tdx.xdsl_gaps.reader.linalg import linalg_syntax
 from tdx.xdsl_gaps.reader.mlir_opt import INPUT_NAME
-from tdx.xdsl_gaps.reader.source import Source
+from tdx.xdsl_gaps.reader.op_syntax import adapt_properties, choose_syntax, dropped_keys
+from tdx.xdsl_gaps.reader.source import CertainError, Source
 from tdx.xdsl_gaps.reader.unknown import OWN_DIALECT, UnknownSyntax
 from tdx.xdsl_gaps.strings import text_of
 
-# Where xDSL's syntax for an op differs from upstream's, the writer knows it for these alone.
-_CHECKED_DIALECTS = (
-    *("arith", "builtin", "cf", "func", "linalg", "math", "memref", "scf", "tensor", "vector"),
-    OWN_DIALECT,
-)
+
+@dataclass
+class _OpenOp:
+    name: str
+    is_generic: bool = False
+    keys: list[str] = field(default_factory=list[str])
+    """Of the attribute dictionaries in its text."""
 
 
-class UndefinedValueError(ParseError):
-    """A value is used, and defined nowhere."""
+class _Lexer(MLIRLexer):
+    # xDSL's pattern takes exponential time over a string that is never closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
 
 
 class Reader(DltiSyntax, UnknownSyntax):
     """Parses one text. An op without a `loc` gets its place in the text."""
 
     def __init__(self, ctx: Context, text: str, name: str) -> None:
-        super().__init__(ctx, text, name)
+        super().__init__(ctx, "", name)
+        self._resume_from(ParserState(_Lexer(Input(text, name))))
         self._name = StringAttr(name)
         self._first_line = self._line = 1
         self._line_start = 0
         self._counted_to = 0
         self._first_uses: dict[str, Span] = {}
-        self._open_ops: list[str] = []
-        """The names of the ops being read, outermost first. An error leaves them in place."""
+        self._open_ops: list[_OpenOp] = []
+        """The ops being read, outermost first. An error leaves them in place."""
 
     @classmethod
     def of(cls, ctx: Context, source: Source) -> Self:
@@ -76,13 +79,13 @@ class Reader(DltiSyntax, UnknownSyntax):
             try:
                 yield
             except RecursionError:
-                raise LimitError(self._current_token.span, "the input nests too deeply") from None
+                raise CertainError(self._current_token.span, "the input nests too deeply") from None
             except ParseError:
                 raise
             except Exception as cause:
                 # Many of xDSL's parsers meet bad input with an assertion or the like.
                 is_worded = isinstance(cause, DiagnosticException | TdxError | ValueError)
-                subject = self._open_ops[-1] if self._open_ops else "the file"
+                subject = self._open_ops[-1].name if self._open_ops else "the file"
                 message = str(cause) if is_worded else f"xDSL cannot read this part of {subject}"
                 raise ParseError(self._current_token.span, message) from cause
         except ParseError as error:
@@ -96,7 +99,7 @@ class Reader(DltiSyntax, UnknownSyntax):
     def _parse_module(self, allow_implicit_module: bool) -> ModuleOp:
         ops = self._parse_top_level()
         for name in self.forward_ssa_references:
-            raise UndefinedValueError(self._first_uses[name], f"%{name} is not defined")
+            raise CertainError(self._first_uses[name], f"%{name} is not defined")
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
             return ops[0]
         if not allow_implicit_module:
@@ -133,7 +136,7 @@ class Reader(DltiSyntax, UnknownSyntax):
         return super().resolve_operand(operand, type)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        self._open_ops.append(name)
+        self._open_ops.append(_OpenOp(name))
         stack = self._parser_state.dialect_stack
         known = linalg_syntax(name) or self.ctx.get_optional_op(name, dialect_stack=stack)
         if known is not None and not issubclass(known, UnregisteredOp):
@@ -141,15 +144,24 @@ class Reader(DltiSyntax, UnknownSyntax):
         # xDSL would point at whatever follows the name.
         text = self.lexer.input.content
         start = max(0, text.rfind(name, 0, self.pos))
-        if name.startswith(f"{OWN_DIALECT}.") or text[start - 1 : start] != '"':
-            self.raise_error(f"Operation {name} is not registered", start)
+        is_ours = name.startswith(f"{OWN_DIALECT}.")
+        if is_ours or text[start - 1 : start] != '"':
+            span = Span(start, start + len(name), self.lexer.input)
+            raise (CertainError if is_ours else ParseError)(
+                span, f"Operation {name} is not registered"
+            )
         return opaque_op_class(name)
 
     def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
         op = super()._parse_generic_operation(op_type)
-        if op.dialect_name() not in _CHECKED_DIALECTS:
-            print_generically(op)
+        self._open_ops[-1].is_generic = True
         return op
+
+    def parse_optional_dictionary_attr_dict(self) -> dict[str, Attribute]:
+        attributes = super().parse_optional_dictionary_attr_dict()
+        if self._open_ops and not self._attribute_depth:
+            self._open_ops[-1].keys += attributes
+        return attributes
 
     def _parse_location(self) -> LocationAttr:
         at = super()._parse_location()
@@ -166,12 +178,17 @@ class Reader(DltiSyntax, UnknownSyntax):
         try:
             op = super().parse_operation()
         except MeaninglessOpError as error:
-            self.raise_error(str(error), start)
+            raise ParseError(start, str(error)) from error
         if isinstance(op.location, UnknownLoc) and not self.is_vouched_for:
             op.location = location
-        if (name := self._open_ops.pop()) in NAMED_OPS:
-            set_written_name(op, name)
-        _drop_unknown_flags(op)
+        written = self._open_ops.pop()
+        if written.name in NAMED_OPS:
+            set_written_name(op, written.name)
+        elif not written.is_generic and not is_structured(op):
+            for key in dropped_keys(op, written.keys):
+                self.raise_error(f"xDSL drops the attribute {key} of {op.name}", start)
+        adapt_properties(op)
+        choose_syntax(op, written.is_generic)
         return op
 
     def _location_here(self) -> FileLineColLoc:
@@ -183,14 +200,3 @@ class Reader(DltiSyntax, UnknownSyntax):
         return FileLineColLoc(
             self._name, IntAttr(self._line), IntAttr(start - self._line_start + 1)
         )
-
-
-def _drop_unknown_flags(op: Operation) -> None:
-    """Upstream has these on more ops than xDSL does. They only grant freedom, so they can go."""
-    for name in ("overflowFlags", "fastmath"):
-        if (
-            name in op.properties
-            and isinstance(op, IRDLOperation)
-            and name not in op.get_irdl_definition().properties
-        ):
-            del op.properties[name]

@@ -15,6 +15,8 @@ from itertools import chain, count
 from os import PathLike
 from typing import IO
 
+from xdsl.utils.exceptions import ParseError
+
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.positions import describe_op_error, op_at_fault
 from tdx.xdsl_gaps.reader.mlir_opt import generic_text
@@ -44,6 +46,10 @@ _numbers = count()
 
 class SourceError(TdxError):
     """A mistake in a file. The message starts with the file's name, and the position if known."""
+
+
+class CertainError(ParseError):
+    """A mistake, or input past a limit, that no other parser can clear up."""
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.opaque import RESOURCE_USE, OpaqueAttribute, OpaqueType
 from tdx.xdsl_gaps.reader.aliases import SKIPPED, AliasParser
 from tdx.xdsl_gaps.reader.constants import ExactConstants
-from tdx.xdsl_gaps.reader.limits import LimitError
-from tdx.xdsl_gaps.reader.source import STAND_IN
+from tdx.xdsl_gaps.reader.source import STAND_IN, CertainError
+from tdx.xdsl_gaps.reader.wide_floats import with_bit_patterns
 
 OWN_DIALECT = "dlti_target"
 """A name in it that is not known is a mistake, and nothing in it is upstream's to judge."""
@@ -111,7 +111,7 @@ class UnknownSyntax(ExactConstants, AliasParser):
             # Upstream prints one definition a line.
             end = self.lexer.input.get_end_of_line(start)
             self._resume_from(end)
-            return self._opaque(self._text_between(start, end), is_type=False)
+            return self._opaque(self._text_between(start, end).strip(), is_type=False)
 
         return self._parse_or(self.parse_attribute, keep)
 
@@ -124,7 +124,7 @@ class UnknownSyntax(ExactConstants, AliasParser):
         first = self._current_token
         try:
             return parse()
-        except (LimitError, TdxError, RecursionError):
+        except (CertainError, TdxError, RecursionError):
             raise
         except Exception:
             if not self.is_vouched_for:
@@ -167,5 +167,6 @@ class UnknownSyntax(ExactConstants, AliasParser):
 
     def _opaque(self, text: str, is_type: bool) -> OpaqueAttribute | OpaqueType:
         resources = [self.resource(name.strip('"')) for name in RESOURCE_USE.findall(text)]
+        text = with_bit_patterns(text) if self.is_vouched_for and not is_type else text
         kind = OpaqueType if is_type else OpaqueAttribute
         return kind(StringAttr(text), ArrayAttr(map(StringAttr, resources)))

@@ -67,9 +67,11 @@ def damaged(text, generator):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_damage_ends_in_a_result_or_a_clean_error(seed, tmp_path):
+def test_damage_ends_in_a_result_or_a_clean_error(seed, tmp_path, monkeypatch):
     generator, path, accepted = random.Random(seed), tmp_path / "in.mlir", 0
-    for _ in range(CASES):
+    for case in range(CASES):
+        if case == CASES // 10:  # Each error costs a call of mlir-opt, so most go without.
+            monkeypatch.setenv("TDX_LLVM_BIN", str(tmp_path))
         path.write_text(damaged(SEEDS[seed], generator), encoding="utf-8")
         try:
             _, module = read_file(path)

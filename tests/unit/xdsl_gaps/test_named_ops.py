@@ -105,6 +105,7 @@ SPECIAL = {
     ],
 }
 MORE = {
+    "matvec": [program("matvec", *[(rank, "complex<f32>") for rank in (2, 1, 1)])],
     "matmul": [
         program("matmul", F2, F2, F2, front=f"indexing_maps = {TRANSPOSED}"),
         program("matmul", F1, F2, F2, front=maps("m, n, k", "k", "k, n", "m, n")),

@@ -3,7 +3,10 @@
 import argparse
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from io import TextIOWrapper
+from typing import TextIO
 
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import printable
@@ -21,6 +24,28 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 def main(argv: list[str] | None = None) -> int:
     """Run one subcommand, and return the exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    _prepare_streams()
+    name = f"tdx {argv[0]}" if argv and argv[0] in _COMMANDS else "tdx"
+    try:
+        try:
+            return _run(argv)
+        finally:
+            sys.stdout.flush()
+    except TdxError as error:
+        _report(str(error), name)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _discard(sys.stdout)
+        return _PIPE_CLOSED
+    except OSError as error:  # A full disk or a closed stream.
+        _discard(sys.stdout)
+        _report(f"{error.filename or 'cannot write'}: {error.strerror or error}", name)
+        return 1
+
+
+def _run(argv: list[str]) -> int:
     parser = _parser()
     # Only the first word is ours: the subcommand parses the rest, `--help` included.
     arguments = parser.parse_args(argv[:1])
@@ -30,19 +55,25 @@ def main(argv: list[str] | None = None) -> int:
     if arguments.command is None:
         parser.print_help(sys.stderr)
         return 2
+    return import_module(f"tdx.cli.{_COMMANDS[arguments.command][0]}").main(argv[1:])
+
+
+def _prepare_streams() -> None:
+    """Escape what the locale cannot show, and have writes to a closed standard output fail."""
+    if sys.stdout is None:  # pyright: ignore[reportUnnecessaryComparison]
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:  # pyright: ignore[reportUnnecessaryComparison]
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _discard(stream: TextIO) -> None:
+    """Drop what `stream` could not write, or Python tries again as it exits, and complains."""
     try:
-        status = import_module(f"tdx.cli.{_COMMANDS[arguments.command][0]}").main(argv[1:])
-        sys.stdout.flush()
-    except TdxError as error:
-        _report(error, arguments.command)
-        return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        # Otherwise Python flushes again as it exits, and complains.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
-    return status
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,8 +89,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report(error: TdxError, command: str) -> None:
-    lines = [printable(line) for line in str(error).split("\n")]
+def _report(message: str, name: str) -> None:
+    lines = [printable(line) for line in message.split("\n")]
     is_located = ": error: " in lines[0]
-    prefix = "" if is_located else f"tdx {command}: error: "
-    print(prefix + "\n".join(lines), file=sys.stderr)
+    prefix = "" if is_located else f"{name}: error: "
+    with suppress(OSError):  # The exit status still says it.
+        print(prefix + "\n".join(lines), file=sys.stderr)
+    _discard(sys.stderr)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Operation
 from xdsl.irdl import IRDLOperation
+from xdsl.traits import SymbolOpInterface
 from xdsl.utils.hints import isa
 
 from tdx.xdsl_gaps.generic_syntax import print_generically
@@ -13,10 +14,11 @@ from tdx.xdsl_gaps.reader.unknown import OWN_DIALECT
 
 # The tests compare these with upstream's, with every property set.
 _SAME_WITH_ATTRIBUTES = re.compile(
-    rf"builtin\.module|func\.(call|func)|scf\.(for|if)|(linalg|{OWN_DIALECT})\..*"
+    r"builtin\.module|func\.(call|func)|memref\.(alloc|alloca|dealloc)|scf\.(for|if)"
+    rf"|(linalg|{OWN_DIALECT})\..*"
 )
 _SAME = re.compile(
-    r"(arith|func|math)\..*|scf\.yield|memref\.(alloc|dealloc|dim|load|store|subview)"
+    r"(arith|func|math)\..*|scf\.yield|memref\.(dim|load|store|subview)"
     r"|tensor\.(collapse_shape|dim|empty|expand_shape|extract|extract_slice|insert_slice)"
 )
 _SIGNATURE_KEYS = ("arg_attrs", "res_attrs")
@@ -44,6 +46,8 @@ def choose_syntax(op: Operation, was_generic: bool) -> None:
         print_generically(op)  # xDSL leaves out terminators that upstream needs.
     elif not _SAME_WITH_ATTRIBUTES.fullmatch(op.name):
         has_discardable = op.attributes.keys() - op.get_irdl_definition().attributes.keys()
+        if has_discardable and not was_generic and op.has_trait(SymbolOpInterface):
+            return  # Functions and the like list theirs after the keyword `attributes`.
         if has_discardable or (was_generic and not _SAME.fullmatch(op.name)):
             print_generically(op)
 

@@ -40,7 +40,7 @@ OPS = """
 %r = memref.load %m[%n, %n] {nontemporal = true} : !m
 memref.store %x, %m[%n, %n] {nontemporal = true} : !m
 %r = memref.load %m[%n, %n] {alignment = 16} : !m
-%r = memref.alloc(%n) {alignment = 64} : memref<?xf32, 1>
+%r = memref.alloc(%n) {alignment = 64, my.note} : memref<?xf32, 1>
 %r = memref.alloca() {alignment = 64, my.note} : !m
 memref.dealloc %m {my.note} : !m
 %r = memref.dim %m, %n : !m
@@ -105,6 +105,8 @@ memref.global @g : memref<2xf32> = uninitialized
 module @m attributes {sym_visibility = "private", my.note} {}
 llvm.mlir.global internal constant @g(dense<[0xFF800000, 1.0]> : tensor<2xf32>) \
   : !llvm.array<2 x f32>
+llvm.func @g() attributes {my.note} { llvm.return }
+llvm.mlir.global external @g(1 : i8) {my.note} : i8
 llvm.func @g(!llvm.ptr {llvm.noalias}, ...) -> i32
 gpu.module @g [#nvvm.target<chip = "sm_80">] { gpu.func @k() kernel { gpu.return } }
 """.strip().splitlines()

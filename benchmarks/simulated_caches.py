@@ -6,7 +6,7 @@ simulation of all three. Nothing is timed, so the figures are the same on any x8
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,7 @@ from benchmarks.kernel import Kernel
 from benchmarks.markdown import print_header, print_row
 from benchmarks.suites import KERNELS
 from tdx import SPEC, CpuAttr, tile_by_target, vectorize_by_target
-from tdx.native.codegen import link
+from tdx.native.codegen import build
 from tdx.native.lowering import lower_to_llvm
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.xdsl_gaps.reader import new_context, read_module
@@ -59,7 +59,9 @@ def _build(kernel: Kernel, planned: Hierarchy, program: Path) -> Path:
     driver = program.with_suffix(".c")
     driver.write_text(_driver(kernel), encoding="utf-8")
     # valgrind emulates a fused multiply-add very slowly, and it has no bearing on the misses.
-    link(lower_to_llvm(module).llvm_ir.replace("+fma", "-fma"), program, ["-O2", "-w", driver])
+    lowered = lower_to_llvm(module)
+    unfused = replace(lowered, llvm_ir=lowered.llvm_ir.replace("+fma", "-fma"))
+    build(unfused, "", program, ["-O2", "-w", driver, "-lm"])
     return program
 
 

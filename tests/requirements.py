@@ -6,7 +6,7 @@ from functools import cache
 
 from tdx.xdsl_gaps.toolchain import LLVM_VERSION, ToolError, find_toolchain, run_tool
 
-FEATURES = ("mlir", "openmp", "qemu", "valgrind", "machines")
+FEATURES = ("mlir", "qemu", "valgrind", "machines")
 
 
 def in_ci():
@@ -32,8 +32,6 @@ def why_missing(feature):
         toolchain = find_toolchain()
     except ToolError as error:
         return str(error)
-    if feature == "openmp" and not any(toolchain.library_folder.glob("libomp.*")):
-        return f"no libomp in {toolchain.library_folder} (Debian: libomp-{LLVM_VERSION}-dev)"
     if feature == "qemu":
         if not (toolchain.clang.resolve().parent / "ld.lld").exists():
             return f"no ld.lld beside {toolchain.clang} (Debian: lld-{LLVM_VERSION})"

@@ -13,6 +13,7 @@ from tdx.interfaces.wording import printable
 
 _COMMANDS = {
     "opt": ("opt", "run passes on a file, as xdsl-opt does"),
+    "compile": ("compile", "compile a file to a library that C or Python can call"),
     "show": ("show", "show this machine, a processor or a machine file"),
     "list": ("listing", "list the processors in the catalog"),
     "explain": ("explain", "say how each linalg op in a file would be tiled, and why"),

@@ -8,8 +8,9 @@ if find_spec("numpy") is None or find_spec("ml_dtypes") is None:
     raise TdxError("running code needs NumPy and ml-dtypes: install the `native` extra of xdsl-tdx")
 
 from tdx.native.codegen import assembly
+from tdx.native.compilation import compile_file
 from tdx.native.emulation import EmulatedLibrary, compile_emulated
-from tdx.native.library import Function, Library, compile_module
+from tdx.native.library import Function, Library, compile_module, load
 from tdx.native.peak import peak_flops
 from tdx.native.signature import Parameter, Signature
 from tdx.native.timing import best_seconds
@@ -26,7 +27,9 @@ __all__ = [
     "assembly",
     "best_seconds",
     "compile_emulated",
+    "compile_file",
     "compile_module",
     "find_toolchain",
+    "load",
     "peak_flops",
 ]

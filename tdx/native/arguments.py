@@ -1,6 +1,7 @@
 """Check Python values against a function's parameters, and lay them out as MLIR expects."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from math import prod
 from numbers import Integral, Real
 from typing import Any, cast
@@ -46,7 +47,19 @@ def checked_arguments(
         except TdxError as error:
             where = f"argument {number} of @{signature.name} is {parameter.mlir_type}"
             raise TdxError(f"{where}, but {error}") from None
+    _check_apart(signature, arrays)
     return arrays
+
+
+def _check_apart(signature: Signature, arrays: Sequence[Array]) -> None:
+    """Code is transformed on the assumption that what it writes has no other name."""
+    buffers = [(n, p) for n, p in enumerate(signature.arguments) if p.kind != "scalar"]
+    for (first, one), (second, other) in combinations(buffers, 2):
+        if (one.written or other.written) and np.shares_memory(arrays[first], arrays[second]):
+            raise TdxError(
+                f"arguments {first} and {second} of @{signature.name} overlap, and it writes to "
+                f"argument {second if other.written else first}: pass a copy"
+            )
 
 
 def element_strides(parameter: Parameter, array: Array) -> list[int]:
@@ -85,11 +98,13 @@ def _buffer(parameter: Parameter, value: object, copy_tensors: bool) -> Array:
         for size, actual in zip(parameter.shape, array.shape, strict=True)
     ):
         raise TdxError(f"the array has shape {array.shape}")
-    if copy_tensors and parameter.kind == "tensor":
+    if parameter.kind == "tensor" and not parameter.written:
+        return np.require(array, requirements=("C", "A"))
+    if parameter.kind == "tensor" and copy_tensors:
         copy = aligned_empty(array.shape, array.dtype)
         copy[...] = array
         return copy
-    if not array.flags.writeable:
+    if parameter.written and not array.flags.writeable:
         raise TdxError("the array is read-only, and the function may write to it")
     if not array.flags.aligned:
         raise TdxError("the array is not aligned to its elements")

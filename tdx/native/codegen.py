@@ -1,17 +1,17 @@
-"""Turn LLVM IR into assembly, or link it, with clang."""
+"""Turn LLVM IR into assembly, an object or a library, with clang."""
 
 import platform
-import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from xdsl.dialects.builtin import ModuleOp
 
-from tdx.native.lowering import lower_to_llvm
+from tdx.native.lowering import LoweredModule, lower_to_llvm
 from tdx.xdsl_gaps.toolchain import find_toolchain, run_tool
 
-_RUNTIME = Path(__file__).with_name("runtime.c")
-_RUNTIME_USERS = re.compile(r"@memrefCopy\b|\bbfloat\b|\bhalf\b")
+RUNTIME = Path(__file__).with_name("runtime")
 
 
 def machine_flags(triple: str | None = None) -> tuple[str, ...]:
@@ -41,8 +41,58 @@ def assembly(
     return assembly_of_ir(lower_to_llvm(module).llvm_ir, code_flags(triple, auto_vectorize, 3))
 
 
-def link(llvm_ir: str, output: Path, flags: Sequence[str | Path]) -> None:
-    """Compile `llvm_ir` and link it with the routines that such code calls."""
-    runtime = [_RUNTIME] if _RUNTIME_USERS.search(llvm_ir) else []
-    inputs = ("-x", "ir", "-", "-x", "none", *runtime)
-    run_tool(find_toolchain().clang, *inputs, *flags, "-lm", "-o", output, text=llvm_ir)
+@cache
+def predefined_macros(target_flags: tuple[str, ...]) -> frozenset[str]:
+    text = run_tool(find_toolchain().clang, *target_flags, "-dM", "-E", "-x", "c", "-")
+    return frozenset(line.split()[1] for line in text.splitlines())
+
+
+@cache
+def _runtime_bitcode(flags: tuple[str, ...]) -> bytes:
+    with TemporaryDirectory(prefix="tdx-") as folder:
+        path = Path(folder, "runtime.bc")
+        options = ("-O2", "-w", "-fPIC", "-ffreestanding", "-emit-llvm", "-c")
+        run_tool(find_toolchain().clang, *flags, *options, RUNTIME / "runtime.c", "-o", path)
+        return path.read_bytes()
+
+
+def build(
+    module: LoweredModule,
+    exports: str,
+    output: Path,
+    flags: Sequence[str | Path],
+    *,
+    keeps_blocks: bool = False,
+    weights_file: Path | None = None,
+) -> None:
+    """Compile `module` and the LLVM IR `exports`, with the runtime and the weights inside.
+
+    `flags` choose the form. Output that is text names the weights' file, so give one that stays.
+    """
+    target = tuple(flag for flag in map(str, flags) if flag.startswith("--target="))
+    macros, weights = predefined_macros(target), module.weights
+    settings = {
+        "TDX_INDEX": f"int{module.index_bits}_t",
+        "TDX_THREADS": module.threads,
+        "TDX_KEEPS_BLOCKS": int(keeps_blocks),
+        **({"TDX_HALVES": 1} if "bfloat" in module.llvm_ir or "half" in module.llvm_ir else {}),
+        **({"TDX_PREPARED_BYTES": weights.prepared_bytes} if weights.prepared_bytes else {}),
+    }
+    with TemporaryDirectory(prefix="tdx-") as folder:
+        runtime, data = Path(folder, "runtime.bc"), weights_file or Path(folder, "weights")
+        runtime.write_bytes(
+            _runtime_bitcode((*target, *(f"-D{k}={v}" for k, v in settings.items())))
+        )
+        if weights.size_bytes:
+            weights.write(data, "__BIG_ENDIAN__" in macros)
+        # On x86-64, code reaches 2 GB. The arrays go beyond all else, and the GOT finds them.
+        is_large = "__x86_64__" in macros and weights.size_bytes + weights.prepared_bytes > 1 << 30
+        arrays = weights.assembly(data.name if weights_file else str(data), is_large, macros)
+        command = (
+            *("-x", "ir", "-", "-x", "none"),
+            # This links what is needed of the runtime, and makes all of that internal.
+            *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", runtime),
+            *["-Wa,-mrelax-relocations=no"] * is_large,
+        )
+        text = "\n".join([module.llvm_ir, arrays, exports])
+        run_tool(find_toolchain().clang, *command, *flags, "-o", output, text=text)

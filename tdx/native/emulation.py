@@ -15,14 +15,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tdx.interfaces.errors import TdxError
 from tdx.native.arguments import checked_arguments
-from tdx.native.codegen import code_flags, link
-from tdx.native.entry_points import with_entry_points
+from tdx.native.codegen import RUNTIME, build, code_flags
+from tdx.native.entry_points import entry_points, entry_table
 from tdx.native.frame import Frame
 from tdx.native.lowering import LoweredModule, lower_to_llvm
-from tdx.native.signature import Signature
+from tdx.native.signature import find_signature
 from tdx.xdsl_gaps.toolchain import ToolError
 
-_DRIVER = Path(__file__).with_name("emulation_driver.c")
+_DRIVER = RUNTIME / "emulation_driver.c"
 
 
 def _qemu_cpu(arch: str, vector_bits: int) -> str:
@@ -47,12 +47,14 @@ class EmulatedLibrary:
         self._folder = TemporaryDirectory(prefix="tdx-")
         path = Path(self._folder.name) / "module"
         self._command = [*emulator, str(path)]
-        link(with_entry_points(module), path, flags)
+        build(module, entry_points(module) + entry_table(module), path, flags)
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
-        return partial(self._call, self._module.signature(name))
+        module = self._module
+        return partial(self._call, find_signature(name, module.signatures, module.uncallable))
 
-    def _call(self, signature: Signature, *arguments: object) -> Any:
+    def _call(self, entry: int, *arguments: object) -> Any:
+        signature = self._module.signatures[entry]
         frame = Frame(signature, checked_arguments(signature, arguments, copy_tensors=True))
         buffers = [
             (parameter, start, array, frame.extent(parameter, start))
@@ -64,7 +66,6 @@ class EmulatedLibrary:
         ]
 
         # emulation_driver.c describes the request and the reply.
-        entry = list(self._module.signatures).index(signature.name)
         request = [
             _words(entry, frame.words.size, len(buffers), len(results)),
             frame.words.tobytes(),
@@ -107,5 +108,7 @@ def compile_emulated(
         raise ToolError(f"no qemu-{arch} on PATH: install it (Debian: qemu-user)")
     flags = code_flags(f"{arch}-linux-gnu", auto_vectorize, 3)
     return EmulatedLibrary(
-        lower_to_llvm(module), [qemu, "-cpu", cpu], [*flags, "-static", "-fuse-ld=lld", _DRIVER]
+        lower_to_llvm(module),
+        [qemu, "-cpu", cpu],
+        [*flags, "-static", "-fuse-ld=lld", _DRIVER, "-lm"],
     )

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from tdx.native.arguments import Array, element_strides
+from tdx.native.arguments import Array, aligned_empty, element_strides
 from tdx.native.signature import Parameter, Signature
 
+MESSAGE = 1
 ALLOCATED, ALIGNED, OFFSET, SIZES = range(4)
 
 
@@ -27,11 +27,11 @@ class Frame:
 
     def __init__(self, signature: Signature, arrays: Sequence[Array]) -> None:
         self.signature = signature
-        self.arrays = arrays
-        parameters = (*signature.arguments, *signature.returned)
-        *starts, end = accumulate((parameter.words for parameter in parameters), initial=0)
-        self.words = np.zeros(end, np.int64)
-        slots = list(zip(parameters, starts, strict=True))
+        outputs = (signature.results[n] for n in signature.outputs)
+        buffers = (aligned_empty([n or 0 for n in each.shape], each.dtype) for each in outputs)
+        self.arrays = arrays = [*arrays, *buffers]
+        self.words = np.zeros(signature.starts[-1], np.int64)
+        slots = list(zip((*signature.passed, *signature.returned), signature.starts, strict=False))
         self.argument_slots = slots[: len(arrays)]
         self.result_slots = slots[len(arrays) :]
         for (parameter, start), array in zip(self.argument_slots, arrays, strict=True):
@@ -70,20 +70,24 @@ class Frame:
 
     def results(self, read: Callable[[Extent], Any]) -> Any:
         """After the call: nothing, the one result, or a tuple. `read` fetches a buffer's bytes."""
-        returned = (
-            self._scalar(parameter, start)[0]
-            if parameter.kind == "scalar"
-            else self.view(parameter, start, read(self.extent(parameter, start))).copy()
-            for parameter, start in self.result_slots
-        )
-        results: list[Any] = []
-        for position, parameter in enumerate(self.signature.results):
-            if (argument := self.signature.in_place.get(position)) is None:
-                results.append(next(returned))
-            else:
-                array = self.arrays[argument]
-                results.append(array[()] if parameter.kind == "scalar" else array)
+        returned = (self._result(*slot, read) for slot in self.result_slots)
+        outputs = iter(self.arrays[len(self.signature.arguments) :])
+        results = [
+            next(outputs if position in self.signature.outputs else returned)
+            for position in range(len(self.signature.results))
+        ]
         return tuple(results) if len(results) > 1 else next(iter(results), None)
+
+    def _result(self, parameter: Parameter, start: int, read: Callable[[Extent], Any]) -> Any:
+        if parameter.kind == "scalar":
+            return self._scalar(parameter, start)[0]
+        data = read(self.extent(parameter, start))
+        descriptor = self.words[start : start + parameter.words]
+        for (argument, at), array in zip(self.argument_slots, self.arrays, strict=True):
+            is_alike = argument.written and argument.element == parameter.element
+            if is_alike and np.array_equal(self.words[at : at + argument.words], descriptor):
+                return array
+        return self.view(parameter, start, data).copy()
 
 
 def _descriptor(parameter: Parameter, array: Array) -> list[int]:

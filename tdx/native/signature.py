@@ -1,8 +1,10 @@
 """What a compiled function takes and returns, in NumPy's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Literal, cast
 
 import ml_dtypes
 import numpy as np
@@ -17,6 +19,9 @@ from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
 from tdx.interfaces.errors import TdxError
+
+HEADER_WORDS = 2
+"""Of a frame: the runtime's own word, and the message of a failure."""
 
 DTYPES: Mapping[str, np.dtype[Any]] = {
     "i1": np.dtype(np.bool_),
@@ -45,6 +50,8 @@ class Parameter:
     shape: tuple[int | None, ...] = ()
     strides: tuple[int | None, ...] | None = None
     offset: int | None = 0
+    written: bool = True
+    """Whether the function may change an argument's elements."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -58,17 +65,58 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
-    """`in_place` maps the position of a result to that of the argument whose buffer it is."""
+    """`outputs` are the positions of the results that the caller provides buffers for."""
 
     name: str
     arguments: tuple[Parameter, ...]
     results: tuple[Parameter, ...]
-    in_place: Mapping[int, int]
+    outputs: tuple[int, ...] = ()
 
-    @property
+    @cached_property
+    def passed(self) -> tuple[Parameter, ...]:
+        """What the machine code takes."""
+        return (*self.arguments, *(self.results[n] for n in self.outputs))
+
+    @cached_property
     def returned(self) -> tuple[Parameter, ...]:
-        """The results that the machine code returns."""
-        return tuple(r for n, r in enumerate(self.results) if n not in self.in_place)
+        """What the machine code returns."""
+        return tuple(r for n, r in enumerate(self.results) if n not in self.outputs)
+
+    @cached_property
+    def starts(self) -> tuple[int, ...]:
+        """The first word in a frame of each that is passed or returned, and then its end."""
+        words = (parameter.words for parameter in (*self.passed, *self.returned))
+        return tuple(accumulate(words, initial=HEADER_WORDS))
+
+    @cached_property
+    def returns_buffers(self) -> bool:
+        return any(result.kind != "scalar" for result in self.returned)
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Signature":
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        arguments, results = (
+            tuple(Parameter(**{key: _frozen(v) for key, v in each.items()}) for each in data[part])
+            for part in ("arguments", "results")
+        )
+        return Signature(data["name"], arguments, results, tuple(data["outputs"]))
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(cast(list[Any], value)) if isinstance(value, list) else value
+
+
+def find_signature(
+    name: str, signatures: Sequence[Signature], uncallable: Mapping[str, str]
+) -> int:
+    """The position of the function `name`. `uncallable` says why some have no signature."""
+    names = [signature.name for signature in signatures]
+    if name in uncallable:
+        raise TdxError(f"@{name}: {uncallable[name]}")
+    if name not in names:
+        listed = ", ".join(names) or "none"
+        raise TdxError(f"no public function {name!r} in the module; it has: {listed}")
+    return names.index(name)
 
 
 def parameter_of(type_: Attribute) -> Parameter:
@@ -93,6 +141,6 @@ def parameter_of(type_: Attribute) -> Parameter:
                 strides = tuple(layout.get_strides())
                 return Parameter(text, "memref", element, shape, strides, layout.get_offset())
     raise TdxError(
-        f"{text} cannot be passed to or from Python: expected a scalar, a ranked tensor or a "
+        f"{text} cannot be an argument or a result: expected a scalar, a ranked tensor or a "
         f"strided memref in the default memory space, of {', '.join(DTYPES)}"
     )

@@ -37,11 +37,6 @@ class Toolchain:
     mlir_translate: Path
     clang: Path
 
-    @property
-    def library_folder(self) -> Path:
-        """Where this LLVM keeps its runtime libraries, such as libomp."""
-        return self.clang.resolve().parent.parent / "lib"
-
 
 def find_toolchain() -> Toolchain:
     """MLIR and LLVM 22, from the folder that `TDX_LLVM_BIN` names, or else from `PATH`."""

@@ -21,7 +21,7 @@ from tests.differential.copies import BUFFERIZE
 from tests.differential.harness import check
 from tests.mlir_opt import mlir_opt
 
-pytestmark = pytest.mark.needs("mlir", "openmp")
+pytestmark = pytest.mark.needs("mlir")
 
 
 ONE_OP, SEVERAL_OPS = range(0, 20_000, 2), range(1, 2000, 2)

@@ -110,7 +110,7 @@ def test_a_description_that_claims_too_many_registers_does_spill():
     assert spills(busiest_loop(matmul(384, 384, 384), attributes, "avx2"))
 
 
-@pytest.mark.needs("openmp")
+@pytest.mark.needs("mlir")
 @pytest.mark.parametrize("threads", [2, 5])
 @pytest.mark.parametrize(
     "kernel", [matmul(301, 263, 270), convolution(23, 16, 70)], ids=["matmul", "convolution"]

@@ -11,7 +11,7 @@ from tests.differential.floors import FLOORS, shortfalls
 from tests.differential.graphs import program as graphs
 from tests.differential.harness import check
 
-pytestmark = pytest.mark.needs("mlir", "openmp")
+pytestmark = pytest.mark.needs("mlir")
 
 SEED = 0
 # With fewer than seven programs, a family could meet its floors without being transformed.

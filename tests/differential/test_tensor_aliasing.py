@@ -9,7 +9,7 @@ from tests.differential.cases import PIPELINES
 from tests.differential.heap import CHECKED_HEAP
 from tests.differential.pipeline import run_passes
 
-pytestmark = pytest.mark.needs("mlir", "openmp")
+pytestmark = pytest.mark.needs("mlir")
 
 # Three rows of 70 columns end in a partial vector, whatever the unit. The checked heap fills new
 # memory with a pattern, so an init that is not copied shows.

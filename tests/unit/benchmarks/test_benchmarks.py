@@ -90,7 +90,7 @@ def test_speed_beside_peers(tmp_path):
         assert "sgemm_tiny" in ElementTree.parse(chart).getroot().itertext()
 
 
-@pytest.mark.needs("mlir", "openmp")
+@pytest.mark.needs("mlir")
 def test_speed_of_forms():
     _, row = rows(run("speed", "sgemm_tiny", "--seconds=0", "--forms"))
     assert [cell[-1] for cell in row[2:]] == ["x"] * 3

@@ -51,7 +51,7 @@ def test_each_public_function_is_checked_and_timed(run):
     assert printed.endswith("x the speed; results are equal\n")
 
 
-@pytest.mark.needs("openmp")
+@pytest.mark.needs("mlir")
 def test_function_sizes_target_and_threads_can_be_chosen(run):
     options = "--function matmul --sizes 90,30,30,50,90,50 --target x86-64 --threads 2"
     status, printed = run(*options.split())

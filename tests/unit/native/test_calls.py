@@ -151,7 +151,7 @@ def read_only(array):
     ("name", "arguments", "message"),
     [
         ("hidden", (), "no public function 'hidden' in the module; it has: matmul, select"),
-        ("vectors", (), "@vectors: vector<4xf32> cannot be passed"),
+        ("vectors", (), "@vectors: vector<4xf32> cannot be an argument or a result"),
         ("fill", (1,), r"@fill takes 2 arguments \(i32, memref.*\), not 1"),
         ("fill", (1.5, None), "argument 0 of @fill is i32, but got float"),
         ("fill", (2**31, None), "2147483648 is outside"),

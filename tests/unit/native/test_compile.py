@@ -105,7 +105,7 @@ func.func @who(%out: memref<64xi64>) {
 """
 
 
-@pytest.mark.parametrize("threads", [1, pytest.param(3, marks=pytest.mark.needs("openmp"))])
+@pytest.mark.parametrize("threads", [1, 3])
 def test_parallel_loops_run_on_the_given_number_of_threads(threads):
     out = np.zeros(64, np.int64)
     compile_module(THREAD_NUMBERS, threads=threads)["who"](out)
@@ -159,7 +159,7 @@ def test_a_missing_feature_that_goes_unused_is_no_obstacle():
     [
         (doubling('target_cpu = "pwr9"'), "for pwr9, which is no CPU of this machine's"),
         (doubling("dlti_target.spec = #dlti_target.cpu<>"), "run lower-target first"),
-        ("func.func @f() { nonsense }", "mlir-opt.* failed .*1:18: error"),
+        ("func.func @f() { nonsense }", "1:18: error"),
         (THREAD_NUMBERS.replace("pthread_self", "nowhere"), "undefined .*nowhere"),
     ],
 )

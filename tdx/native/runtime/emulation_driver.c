@@ -12,8 +12,9 @@
 #include <unistd.h>
 
 enum { ALLOCATED, ALIGNED, OFFSET, SIZES };
+enum { CALL, MESSAGE };
 
-extern void (*const tdx_entries[])(int64_t *frame);
+extern int32_t (*const tdx_entries[])(int64_t *frame);
 
 static void require(int holds, const char *what) {
   if (!holds) {
@@ -67,7 +68,11 @@ __attribute__((constructor)) static void serve(void) {
     receive(data[n], sizes[n]);
     descriptor[ALLOCATED] = descriptor[ALIGNED] += (int64_t)data[n] - old_address;
   }
-  tdx_entries[entry](frame);
+  int32_t status = tdx_entries[entry](frame);
+  if (status) {
+    fputs(frame[MESSAGE] ? (char *)frame[MESSAGE] : "there is not enough memory", stderr);
+    exit(1);
+  }
   for (int64_t n = 0; n < buffers; n++)
     fwrite(data[n], 1, sizes[n], stdout);
   fwrite(frame, sizeof *frame, words, stdout);

@@ -1,18 +1,15 @@
 /* Routines that lowered code calls, and that the system's libraries may lack. */
 
-#include <stdint.h>
-#include <string.h>
-
 /* The copy of a strided memref. Its descriptor goes on with `rank` sizes and `rank` strides. */
 
-struct descriptor { char *allocated, *aligned; int64_t offset, geometry[]; };
-struct unranked { int64_t rank; struct descriptor *descriptor; };
+struct descriptor { char *allocated, *aligned; index_t offset, geometry[]; };
+struct unranked { index_t rank; struct descriptor *descriptor; };
 
 static void copy_from_axis(int64_t axis, int64_t rank, int64_t item_bytes,
-                           const int64_t *from_geometry, const char *from,
-                           const int64_t *to_geometry, char *to) {
+                           const index_t *from_geometry, const char *from,
+                           const index_t *to_geometry, char *to) {
   if (axis == rank) {
-    memcpy(to, from, item_bytes);
+    __builtin_memcpy(to, from, item_bytes);
     return;
   }
   for (int64_t i = 0; i < from_geometry[axis]; i++)
@@ -21,7 +18,7 @@ static void copy_from_axis(int64_t axis, int64_t rank, int64_t item_bytes,
                    to_geometry, to + i * to_geometry[rank + axis] * item_bytes);
 }
 
-void memrefCopy(int64_t item_bytes, struct unranked *source, struct unranked *target) {
+void memrefCopy(index_t item_bytes, struct unranked *source, struct unranked *target) {
   struct descriptor *from = source->descriptor, *to = target->descriptor;
   copy_from_axis(0, source->rank, item_bytes,
                  from->geometry, from->aligned + from->offset * item_bytes,
@@ -30,7 +27,10 @@ void memrefCopy(int64_t item_bytes, struct unranked *source, struct unranked *ta
 
 /* Conversions of 16-bit floats, which libgcc before 13 has for few machines. */
 
-#if defined(__x86_64__) || defined(__aarch64__) || defined(__riscv)
+#if defined(TDX_HALVES) && (defined(__x86_64__) || defined(__aarch64__) || defined(__riscv))
+
+/* Calls of these appear only as machine code is made, after unused functions have been dropped. */
+#define KEPT __attribute__((used))
 
 /* The bits of the nearest 16-bit float that has `fraction_bits` bits of fraction; ties to even. */
 static uint16_t narrow(double value, int fraction_bits) {
@@ -49,14 +49,14 @@ static uint16_t narrow(double value, int fraction_bits) {
   return sign | (rounded < infinity ? rounded : infinity);
 }
 
-__bf16 __truncdfbf2(double value) { return __builtin_bit_cast(__bf16, narrow(value, 7)); }
-__bf16 __truncsfbf2(float value) { return __builtin_bit_cast(__bf16, narrow(value, 7)); }
+KEPT __bf16 __truncdfbf2(double value) { return __builtin_bit_cast(__bf16, narrow(value, 7)); }
+KEPT __bf16 __truncsfbf2(float value) { return __builtin_bit_cast(__bf16, narrow(value, 7)); }
 
 #ifdef __riscv
-_Float16 __truncdfhf2(double value) { return __builtin_bit_cast(_Float16, narrow(value, 10)); }
-_Float16 __truncsfhf2(float value) { return __builtin_bit_cast(_Float16, narrow(value, 10)); }
+KEPT _Float16 __truncdfhf2(double value) { return __builtin_bit_cast(_Float16, narrow(value, 10)); }
+KEPT _Float16 __truncsfhf2(float value) { return __builtin_bit_cast(_Float16, narrow(value, 10)); }
 
-float __extendhfsf2(_Float16 value) {
+KEPT float __extendhfsf2(_Float16 value) {
   uint32_t bits = __builtin_bit_cast(uint16_t, value);
   uint32_t moved = bits >> 15 << 31 | (bits & 0x7fff) << 13;
   if ((bits & 0x7c00) == 0x7c00)

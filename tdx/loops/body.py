@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import is_side_effect_free
 from xdsl.utils.hints import isa
 
+from tdx.loops.functions import formula_for
 from tdx.loops.layout import placeholder
 from tdx.xdsl_gaps.vector_arithmetic import has_vector_form, is_lane_type
 
@@ -171,7 +172,7 @@ class Body:
             if isinstance(op, linalg.IndexOp):
                 varying.add(op.result)
             elif op.regions or not varying.isdisjoint(op.operands):
-                if not has_vector_form(op):
+                if not has_vector_form(op) and formula_for(op, strict_fp=True) is None:
                     return f"{op.name} has no vector form"
                 varying.update(op.results)
         return None

@@ -5,24 +5,13 @@ from dataclasses import replace
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FixedBitwidthType
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from tdx.interfaces.problem import Axis, Operand, Problem, Work
 from tdx.loops.layout import element_type, memory_order, strides_of
 from tdx.loops.nest import Access, Nest
+from tdx.loops.op_cost import op_cost
 from tdx.loops.transforms.collapsing import collapsible_loops
-
-_INSTRUCTIONS = {
-    "arith.constant": 0,
-    "arith.cmpf": 5,
-    "arith.divf": 8,
-    "math.absf": 1,
-    "math.absi": 1,
-    "math.fma": 1,
-    "math.sqrt": 8,
-} | {f"arith.{name}f": 2 for name in ("minnum", "maxnum", "minimum", "maximum")}
-"""Rough instruction counts, where an op is not one instruction."""
-_LIBRARY_CALL_INSTRUCTIONS = 40
 
 
 def problem_of(nest: Nest, strict_fp: bool) -> Problem:
@@ -57,23 +46,27 @@ def _arithmetic(nest: Nest, strict_fp: bool) -> tuple[tuple[Work, ...], int, int
     depths: dict[SSAValue, int] = dict.fromkeys(body.block.args[body.inputs :], 0)
     work: dict[frozenset[int], float] = {}
     invariants: set[SSAValue] = set()
+    inner_values = 0
     for op in body.ops:
         operands = [value for inner in op.walk() for value in inner.operands]
         varying = frozenset[int]().union(*(loops.get(value, ()) for value in operands))
         if isinstance(op, linalg.IndexOp):
             varying = frozenset(loop for loop, _ in nest.indices[op.dim.value.data].terms)
         loops.update(dict.fromkeys(op.results, varying))
-        count = 0 if op in products else _instructions(op)
+        cost = op_cost(op, strict_fp)
+        count = 0 if op in products else cost.instructions
         if varying:
             work[varying] = work.get(varying, 0) + count
             invariants.update(value for value in operands if not loops.get(value))
+            invariants |= cost.constants
+            inner_values = max(inner_values, cost.temporaries)
         if chained := [depths[value] for value in operands if value in depths]:
             depths.update(dict.fromkeys(op.results, max(chained) + count))
     instructions = round(sum(work.values()))
     return (
         tuple(Work(count, varying) for varying, count in work.items() if count),
         max((depths.get(result, 0) for result in body.results), default=0),
-        len(invariants) + (min(4, instructions) if instructions > 1 else 0),
+        len(invariants) + max(inner_values, min(4, instructions) if instructions > 1 else 0),
     )
 
 
@@ -96,11 +89,6 @@ def fused_products(nest: Nest) -> dict[SSAValue, arith.MulfOp]:
         if isinstance(product := nest.body.product(number), arith.MulfOp)
         and nest.accumulates(output)
     }
-
-
-def _instructions(op: Operation) -> int:
-    slow = op.dialect_name() == "math" or op.name.startswith(("arith.div", "arith.rem"))
-    return _INSTRUCTIONS.get(op.name, _LIBRARY_CALL_INSTRUCTIONS if slow else 1)
 
 
 def _operand(nest: Nest, number: int) -> Operand:

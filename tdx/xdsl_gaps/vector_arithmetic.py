@@ -1,11 +1,12 @@
 """The vector form of scalar arithmetic, including what xDSL's `arith` rejects on vectors.
 
 Integer casts and comparisons go through the `llvm` dialect, selects and the remaining casts
-through LLVM's target-independent `vp` intrinsics, and float comparisons through integers.
+through LLVM's target-independent `vp` intrinsics, and float comparisons through `is.fpclass`.
 All keep the scalar op's value for every input. Lanes of `index` type are integers of its width.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from math import inf, isinf
 from typing import Protocol
 
 from xdsl.dialects import arith, llvm
@@ -14,25 +15,34 @@ from xdsl.dialects.builtin import (
     Float16Type,
     Float32Type,
     Float64Type,
+    FloatAttr,
     IndexType,
     IntegerAttr,
     IntegerType,
     Signedness,
     VectorType,
+    f32,
     i1,
     i32,
     i64,
 )
+from xdsl.dialects.vector import BroadcastOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
-_EXPONENT_BITS: dict[type[Attribute], int] = {
-    Float16Type: 5,
-    BFloat16Type: 8,
-    Float32Type: 8,
-    Float64Type: 11,
+# The classes of `llvm.is.fpclass`.
+_NAN, _NEGATIVE, _ZERO, _POSITIVE = 0x3, 0x1C, 0x60, 0x380
+_NUMBER = _NEGATIVE | _ZERO | _POSITIVE
+_INFINITIES = {-inf: 0x4, inf: 0x200}
+_DIFFERENCES = {
+    "lt": _NEGATIVE,
+    "gt": _POSITIVE,
+    "ne": _NEGATIVE | _POSITIVE,
+    "eq": _ZERO,
+    "le": _NEGATIVE | _ZERO,
+    "ge": _POSITIVE | _ZERO,
 }
 _VP_CASTS = ("arith.fptosi", "arith.fptoui", "arith.uitofp")
 _INTEGER_CASTS = (arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.IndexCastOp)
@@ -55,7 +65,7 @@ class Builder(Protocol):
 def is_lane_type(type: Attribute) -> bool:
     if isa(type, IntegerType):
         return type.signedness.data == Signedness.SIGNLESS and type.bitwidth <= 64
-    return isinstance(type, (IndexType, *_EXPONENT_BITS))
+    return isinstance(type, IndexType | Float16Type | BFloat16Type | Float32Type | Float64Type)
 
 
 def has_vector_form(op: Operation) -> bool:
@@ -172,28 +182,58 @@ def _compare_integers(
 
 
 def _compare_floats(builder: Builder, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
-    """Floats order as their sign and magnitude do, and a NaN's magnitude exceeds infinity's."""
-    element, lanes = element_of(left), lanes_of(left)
+    """The class of `left - right` says which is greater, as denormals keep it from becoming 0.
+
+    LLVM folds the subtraction and the tests back into one `fcmp`. Its own `llvm.vp.fcmp` takes
+    metadata, which MLIR cannot spell.
+    """
+    lanes = lanes_of(left)
     if predicate in ("false", "true"):
         return builder.number(int(predicate == "true"), vector_of(i1, lanes))
-    assert isinstance(element, Float16Type | BFloat16Type | Float32Type | Float64Type)
-    bits, exponent_bits = element.bitwidth, _EXPONENT_BITS[type(element)]
-    integers = vector_of(IntegerType(bits), lanes)
-    keys: list[SSAValue] = []
-    magnitudes: list[SSAValue] = []
-    for value in (left, right):
-        raw = builder.result(arith.BitcastOp(value, integers))
-        magnitude = builder.result(arith.AndIOp(raw, builder.number(2 ** (bits - 1) - 1, integers)))
-        sign = builder.result(arith.ShRSIOp(raw, builder.number(bits - 1, integers)))
-        flipped = builder.result(arith.XOrIOp(magnitude, sign))
-        keys.append(builder.result(arith.SubiOp(flipped, sign)))
-        magnitudes.append(magnitude)
-    infinity = builder.number((2**exponent_bits - 1) << (bits - 1 - exponent_bits), integers)
-    largest = builder.result(arith.MaxSIOp(magnitudes[0], magnitudes[1]))
+    if isinstance(element_of(left), Float16Type | BFloat16Type):
+        # Arithmetic on these may flush denormals.
+        wide = VectorType(f32, [lanes])
+        left, right = (builder.result(arith.ExtFOp(value, wide)) for value in (left, right))
     ordered = predicate[0] == "o"
-    nan_test = _compare_integers(builder, "sle" if ordered else "sgt", largest, infinity)
+    join = arith.AndIOp if ordered else arith.OrIOp
+
+    def nan_test() -> SSAValue:
+        classes = _NUMBER if ordered else _NAN
+        first, second = (_is_class(builder, value, classes) for value in (left, right))
+        return builder.result(join(first, second))
+
     if predicate in ("ord", "uno"):
-        return nan_test
-    relation = predicate[1:] if predicate[1:] in ("eq", "ne") else f"s{predicate[1:]}"
-    join: Callable[[SSAValue, SSAValue], Operation] = arith.AndIOp if ordered else arith.OrIOp
-    return builder.result(join(_compare_integers(builder, relation, *keys), nan_test))
+        return nan_test()
+    relation = predicate[1:]
+    if _constant(right) is not None:
+        # LLVM would turn `x - c` into `x + -c`, which it does not fold.
+        left, right, relation = right, left, relation.translate(str.maketrans("gl", "lg"))
+    known, classes = _constant(left), _DIFFERENCES[relation]
+    if known is not None and isinf(known) and relation in ("eq", "ne"):
+        equal = _INFINITIES[known]
+        classes = equal if relation == "eq" else _NUMBER & ~equal
+        return _is_class(builder, right, classes if ordered else classes | _NAN)
+    difference = builder.result(arith.SubfOp(left, right))
+    if known is not None and not isinf(known):
+        return _is_class(builder, difference, classes if ordered else classes | _NAN)
+    # Equal infinities differ by NaN, so that class has to go with zero.
+    includes_equal = classes & _ZERO != 0
+    holds = _is_class(builder, difference, classes | _NAN if includes_equal else classes)
+    if ordered != includes_equal:
+        return holds
+    return builder.result(join(holds, nan_test()))
+
+
+def _is_class(builder: Builder, value: SSAValue, classes: int) -> SSAValue:
+    name = f"llvm.is.fpclass.{_suffix(_vector_type(value))}"
+    mask = vector_of(i1, lanes_of(value))
+    return intrinsic(builder, name, [value, builder.number(classes, i32)], mask)
+
+
+def _constant(value: SSAValue) -> float | None:
+    op = value.owner
+    if isinstance(op, BroadcastOp | arith.ExtFOp):
+        return _constant(op.operands[0])
+    if isinstance(op, arith.ConstantOp) and isa(op.value, FloatAttr):
+        return op.value.value.data
+    return None

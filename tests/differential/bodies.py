@@ -9,6 +9,8 @@ SMALL = 2  # The largest magnitude in the "small" domain.
 FLOAT_COMBINERS = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
 INTEGER_COMBINERS = ("addi", "muli", "maxsi", "minsi", "maxui", "minui", "andi", "ori", "xori")
 ORDERED_COMBINERS = ("horner", "minus", "subtract_from", "last", "twice", "select")
+APPROXIMATED = ("math.exp", "math.log", "math.tanh", "math.erf")
+ULPS = "ULPS"  # Stands for the error that a program's options allow in those.
 
 # Data on which a long reduction neither saturates nor, for floats, rounds in any order.
 _DOMAINS = {"addf": "small", "mulf": "signs", "muli": "odd", "andi": "ones", "ori": "zeros"}
@@ -126,6 +128,29 @@ class Body:
         value = self.op("addi", value, self.loop_index("i64"))
         self.lines.append(f"memref.store {value.name}, %trace[] : memref<i64>")
 
+    def approximated(self, name, x):
+        """`name` of `x`, replaced by the f64 function's rounded value if within `ULPS` of that.
+
+        Later ops could blow up an allowed error. This way, only one past the bound changes any bit.
+        """
+        element, result = x.element, self.op(name, x)
+        if element == "f64":
+            return result
+        exact = self.op(name, self.cast(x, "f64"))
+        error = self.op("math.absf", self.op("subf", self.cast(result, "f64"), exact))
+        power = self.emit(f"arith.bitcast {exact.name} : f64 to i64", "i64")
+        power = self.op("andi", power, self.constant(0x7FF << 52, "i64"))
+        power = self.emit(f"arith.bitcast {power.name} : i64 to f64", "f64")
+        smallest = self.emit(
+            f"arith.constant {2.0 ** (-14 if element == 'f16' else -126)} : f64", "f64"
+        )
+        ulp = self.op("maximumf", power, smallest)
+        ulp = self.op("divf", ulp, self.constant(2 ** (SIGNIFICAND_BITS[element] - 1), "f64"))
+        allowed = self.op("mulf", ulp, self.emit(f"arith.constant {ULPS} : f64", "f64"))
+        is_close = self.emit(f"arith.cmpf olt, {error.name}, {allowed.name} : f64", "i1")
+        rounded = self.op("math.copysign", self.cast(exact, element), result)
+        return self.select(is_close, rounded, result)
+
     def decorate(self, value):
         """`value` after one random step."""
         rng, element = self.rng, value.element
@@ -138,7 +163,8 @@ class Body:
             names = ["negf", "math.absf", "math.floor"]
             if self.domain != "small":
                 names += ["math.sqrt", "math.exp", "math.log", "math.tanh", "math.erf"]
-            return self.op(rng.choice(names), value)
+            name = rng.choice(names)
+            return self.approximated(name, value) if name in APPROXIMATED else self.op(name, value)
         if step == "unary":
             if rng.random() < 0.3:
                 return self.op(rng.choice(["math.absi", "math.ctpop"]), value)

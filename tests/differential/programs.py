@@ -13,7 +13,7 @@ from tests.differential.arguments import (
     strided,
     strided_argument,
 )
-from tests.differential.bodies import is_float
+from tests.differential.bodies import ULPS, is_float
 from tests.differential.nest import generic_text, random_sizes
 
 _WEIGHTS = {
@@ -73,6 +73,7 @@ class Program:
         self._in_loop = rng.random() < 0.08
         rounds_freely = strict_fp and nest.body.domain in ("small", "signs")
         self.domain = "any" if rounds_freely else nest.body.domain
+        self._ulps = "0.0" if strict_fp else "4.0"
         self.signless_zeros = nest.body.signless_zeros
         exact_terms = None if rounds_freely else nest.body.exact_terms
         terms = nest.points if exact_terms is None else exact_terms // (REPEATS**self._in_loop)
@@ -265,4 +266,5 @@ class Program:
         if self.on_tensors and len(outputs) > 1:
             results = f"-> ({_types(outputs)})"
         text = generic_text(nest.operands, self._sizes, nest.reductions, operands, nest.body)
+        text = text.replace(ULPS, self._ulps)
         return f"{text} {results}"

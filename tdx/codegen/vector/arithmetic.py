@@ -10,7 +10,9 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from tdx.codegen.emitter import Emitter
+from tdx.codegen.vector.formulas import emit_formula
 from tdx.codegen.vector.points import Point
+from tdx.loops.functions import formula_for
 from tdx.loops.index import Index
 from tdx.loops.nest import Nest
 from tdx.xdsl_gaps.vector_arithmetic import apply_to_vectors, vector_of, with_operands
@@ -41,6 +43,7 @@ class Arithmetic:
     vector_loop: int | None
     fused: Mapping[SSAValue, arith.MulfOp]
     """The sums that take in a multiplication."""
+    strict_fp: bool
 
     def evaluate(
         self, origin: Mapping[int, Index], point: Point, load: Callable[[int], SSAValue]
@@ -74,6 +77,10 @@ class Arithmetic:
         varying = [
             new for old, new in zip(op.operands, operands, strict=True) if new.type != old.type
         ]
+        if (formula := formula_for(op, self.strict_fp)) is not None:
+            used = operands[: len(formula.block.args)]
+            used = [splat(emitter, value, lanes if varying else None) for value in used]
+            return [emitter.shared((op, *used), lambda: emit_formula(emitter, formula, op, used))]
         if varying:
             vectors = [splat(emitter, value, lanes) for value in operands]
             return [emitter.shared((op, *vectors), lambda: apply_to_vectors(emitter, op, vectors))]

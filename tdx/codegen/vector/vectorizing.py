@@ -19,6 +19,6 @@ def vectorize(op: linalg.GenericOp, tile: RegisterTile) -> None:
     accesses = tuple(fastest_axis_last(emitter, access) for access in tile.nest.accesses)
     nest = replace(tile.nest, accesses=accesses)
     fused = {} if tile.strict_fp else fused_products(nest)
-    arithmetic = Arithmetic(emitter, nest, block.vector_loop, fused)
+    arithmetic = Arithmetic(emitter, nest, block.vector_loop, fused, tile.strict_fp)
     KernelEmitter(emitter, nest, tile.problem, block, arithmetic, tile.dot).emit()
     Rewriter.erase_op(op)

@@ -68,11 +68,11 @@ class Problem:
     """Whether the iterations of the other, sequential loops may run in any order."""
     work: tuple[Work, ...]
     chain: int
-    """Instructions that stand between one value of an output element and its next."""
+    """The length of the dependency chain from an output's old value to its new one."""
     temporaries: int
     """Registers that the body needs besides its operands."""
     may_trap: bool = False
-    """Whether the body can fault on values that the program never gave it."""
+    """Whether the body can fault, as a division can on the zeros in masked-off lanes."""
     revisits: bool = False
     """Whether a sequential loop moves through an output and comes back to its elements."""
     integer_product: tuple[str, str] | None = None

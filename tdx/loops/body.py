@@ -248,7 +248,7 @@ def _only_reads(op: Operation) -> bool:
 
 
 def _selected_extreme(select: arith.SelectOp, old: SSAValue) -> str | None:
-    """The integer min or max that a compare and select of `old` and one other value spells."""
+    """The `vector.kind`, if a compare and select of `old` and one other value is a min or max."""
     compare = select.cond.owner
     if not isinstance(compare, arith.CmpiOp) or not compare.result.has_one_use():
         return None

@@ -51,7 +51,7 @@ def power_of_two_parts(size: int, lanes: int) -> list[int]:
 
 
 def leftover_size(size: int, lanes: int) -> int:
-    """The block for what blocks of `size` leave of a run-time extent: a vector, or a few rows."""
+    """The smaller block that covers the remainder of a run-time extent: a vector, or a few rows."""
     return min(size, lanes) if lanes > 1 else 4 if size >= 8 else 2 if size >= 4 else 1
 
 

@@ -75,7 +75,7 @@ class Access:
 
     @cached_property
     def distinguished_loops(self) -> frozenset[int]:
-        """The loops that alone index some axis, so that their iterations never meet."""
+        """The loops that alone index some axis, so that iterations touch different elements."""
         return frozenset(
             s.terms[0][0] for s in self.subscripts if len(s.terms) == 1 and s.rest is None
         )

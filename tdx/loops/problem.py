@@ -82,7 +82,7 @@ def is_reorderable(nest: Nest, strict_fp: bool) -> bool:
 
 
 def fused_products(nest: Nest) -> dict[SSAValue, arith.MulfOp]:
-    """The sums of a reduction that may take in a multiplication without rounding it."""
+    """The sums of a reduction that may become fused multiply-adds, each with its multiplication."""
     return {
         nest.body.results[number]: product
         for number, output in enumerate(nest.outputs)

@@ -10,7 +10,7 @@ from tdx.planning.cpu.machine import Datapath
 from tdx.planning.loop_order import address_step
 
 _MOST_LOOPS = 3
-"""How many candidates there are for each role, which bounds the search on deep nests."""
+"""How many loops are tried as the vector loop, or as an unrolled one. It bounds the search."""
 _VECTOR_COUNTS = (1, 2, 3, 4, 6, 8)
 _STREAMING_COUNT = 4
 """The most unrolling along a loop where there are no accumulators to keep busy."""
@@ -77,7 +77,7 @@ class _Shapes:
         return with_size(sizes, loop, min(size, self._extents[loop]))
 
     def _bases(self) -> Iterator[Sizes]:
-        """Each count of vectors, alone, and with a window or a transposed tile unrolled."""
+        """The blocks to add rows to: some vectors, perhaps with a window or a transposed tile."""
         vector, lanes = self._vector, self._model.lanes
         most = _VECTOR_COUNTS[-1] if self._accumulates else _STREAMING_COUNT
         plain = [self.smallest]

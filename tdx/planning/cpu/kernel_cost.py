@@ -24,7 +24,7 @@ _LOOP_INSTRUCTIONS = 2
 _CALL_CYCLES = 4
 """To enter and leave the sequential loops, beyond moving the accumulators."""
 _INTERFERENCE_CYCLES = 0.08
-"""What an instruction costs although its own unit has time to spare."""
+"""What a load, store or shuffle adds to a step even if its own execution port is not the limit."""
 _CODE_SIZE_SHARE = 3e-4
 """Each unrolled instruction counts as this share of the time, so that ties go to less code."""
 
@@ -108,7 +108,8 @@ class KernelModel:
         if self.problem.extents[loop] is not None or is_window:
             return [(size, whole), (rest, 1)] if rest else [(size, whole)]
         # A run-time size leaves half a block on average, to be done in smaller blocks.
-        # The extent is only a guess, and the leftover weighs more if it is in truth smaller.
+        # The real extent may be far below the guess, so the leftover's share is taken as if the
+        # extent were a modest one.
         unit = leftover_size(size, self.lanes if loop == self.vector_loop else 1)
         share = min(1, size / 2 / min(self.extents[loop], _MODEST_EXTENT)) if size > unit else 0
         blocks = [(size, (1 - share) * self.extents[loop] / size)]

@@ -210,7 +210,7 @@ class CacheTiling:
     def _grow(
         self, sizes: Sizes, loops: list[int], measure: Callable[[Sizes], float], budget: float
     ) -> Sizes:
-        """Take in `loops` from the innermost out, as far as `measure` stays within `budget`."""
+        """Enlarge the tile along `loops`, innermost first, while `measure` is within `budget`."""
         problem, extents = self.model.problem, self.model.extents
         for loop in reversed(loops):
             whole = with_size(sizes, loop, self._whole(loop))

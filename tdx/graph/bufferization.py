@@ -36,7 +36,7 @@ from tdx.graph.arrays import (
     is_plain_tensor,
 )
 from tdx.graph.control_flow import convert_branches, convert_loop, is_convertible, settle
-from tdx.graph.destination_style import to_destination_style
+from tdx.graph.destination_style import lacks_destination, to_destination_style
 from tdx.graph.lifetimes import Buffer, Place
 from tdx.graph.operands import (
     first_version,
@@ -72,7 +72,10 @@ def bufferize(
         block = pending.pop()
         ops = list(_reachable(block, wanted))
         on_tensors = (op for op in ops if _has_tensors(op) and _is_known(op, wanted))
-        if any(is_structured(op) or (everything and op.name not in _BOUNDARY) for op in on_tensors):
+        is_worthwhile = any(
+            is_structured(op) or (everything and op.name not in _BOUNDARY) for op in on_tensors
+        )
+        if is_worthwhile or (everything and any(map(lacks_destination, ops))):
             to_destination_style(block)
             _Conversion(block, wanted, replacements).run(frees_all)
             ops = list(_reachable(block, wanted))

@@ -21,7 +21,7 @@ from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import Rewriter
 
 from tdx.graph.arrays import ArrayBuilder, Size, array_of, is_plain_tensor
-from tdx.graph.operands import init_number
+from tdx.graph.operands import init_number, is_tensor
 from tdx.graph.splats import splat_scalar
 
 
@@ -38,6 +38,13 @@ def to_destination_style(block: Block) -> None:
             if is_plain_tensor(value.type) and (copy := _remade(op, value, number in inits)):
                 op.operands[number] = copy
                 _erase_unused(value)
+
+
+def lacks_destination(op: Operation) -> bool:
+    """Whether `op` builds a tensor, and is one that `to_destination_style` rewrites."""
+    builders = (tensor.PadOp, tensor.ConcatOp, tensor.SplatOp, tensor.FromElementsOp)
+    tensors = [v.type for v in (*op.operands, *op.results) if is_tensor(v)]
+    return isinstance(op, builders) and all(map(is_plain_tensor, tensors))
 
 
 def _rewritten(op: Operation) -> SSAValue | None:

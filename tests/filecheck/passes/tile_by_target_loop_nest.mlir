@@ -30,7 +30,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
 // CHECK-NEXT:        %[[C:.*]] = memref.subview %c[%[[I]], %[[J]]] [2, 4] [1, 1]
 // CHECK-NEXT:        linalg.generic {{.*}} iterator_types = ["parallel", "parallel", "reduction"]}
 // CHECK-SAME:            ins(%[[A]], %[[B]] : {{.*}}) outs(%[[C]] : {{.*}})
-// CHECK-SAME:            {dlti_target.tiled = {block = array<i64: 2, 4, 1>, vector = 1 : i64
+// CHECK-SAME:            {dlti_target.tiled = #dlti_target.tile<block = [2, 4, 1], vector = 1>}
 // CHECK-NEXT:        ^bb0(%[[X:.*]]: f32, %[[Y:.*]]: f32, %[[SUM:.*]]: f32):
 // CHECK-NEXT:          %[[PRODUCT:.*]] = arith.mulf %[[X]], %[[Y]] : f32
 // CHECK-NEXT:          %[[NEXT:.*]] = arith.addf %[[SUM]], %[[PRODUCT]] : f32

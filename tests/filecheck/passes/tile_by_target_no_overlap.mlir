@@ -35,7 +35,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   // CHECK-LABEL: func.func @either_input
   // CHECK: dlti_target.tiled
   func.func @either_input(%flag: i1, %a: !row, %b: !row, %to: !row) {
-    %from = scf.if %flag -> !row {
+    %from = scf.if %flag -> (!row) {
       scf.yield %a : !row
     } else {
       scf.yield %b : !row

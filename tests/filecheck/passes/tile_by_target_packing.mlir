@@ -9,7 +9,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<
   // CHECK-LABEL: func.func @packs_what_is_reused
   // CHECK: memref.alloc() {alignment = 64 : i64
   // CHECK: %[[FROM:.*]] = memref.subview %b
-  // CHECK-NEXT: %[[TO:.*]] = memref.subview %[[PACKED:[a-z_0-9]+]][
+  // CHECK: %[[TO:.*]] = memref.subview %[[PACKED:[a-z_0-9]+]][
   // CHECK: linalg.generic {{.*}} ins(%[[FROM]] : {{.*}} outs(%[[TO]] :
   // CHECK: %[[PANEL:.*]] = memref.subview %[[PACKED]][
   // CHECK: linalg.generic {{.*}} "reduction"]} ins(%{{.*}}, %[[PANEL]] :

@@ -36,6 +36,21 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
     func.return
   }
 
+  // CHECK-LABEL: func.func @unknown_index_width
+  // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
+  // WHY-LABEL: linalg.generic in function @unknown_index_width
+  // WHY: not vectorized its body computes on index, which may have 64 or 32 bits
+  func.func @unknown_index_width(%out: memref<4096xi32>)
+      attributes {dlti_target.spec = #dlti_target.cpu<triple = "armv7-linux-gnueabihf", units = {neon = {bits = 128}}>} {
+    linalg.generic {indexing_maps = [#identity], iterator_types = ["parallel"]} outs(%out : memref<4096xi32>) {
+    ^bb0(%old: i32):
+      %i = linalg.index 0 : index
+      %value = arith.index_cast %i : index to i32
+      linalg.yield %value : i32
+    }
+    func.return
+  }
+
   // CHECK-LABEL: func.func @gpu
   // CHECK: scf.parallel
   // CHECK: linalg.generic {{.*}} {dlti_target.tiled =

@@ -1,12 +1,14 @@
 // RUN: xdsl-opt -p vectorize-by-target %s | filecheck %s
-// RUN: sed 's/block = array<i64: 2, 8, 1>, vector = 1 : i64}/block = "large"}/' %s > %t.mlir
-// RUN: not xdsl-opt -p vectorize-by-target %t.mlir 2>&1 | filecheck %s --check-prefix=MALFORMED
+// RUN: sed 's/8, 1], vector = 1>/8, 1], vector = 7>/' %s | not tdx opt - 2>&1 | filecheck %s --check-prefix=LOOP
+// RUN: sed 's/block = .2, 8, 1./block = [2, 0, 1]/' %s | not tdx opt - 2>&1 | filecheck %s --check-prefix=SIZE
+// RUN: sed 's/dot = "i16"/dot = "i4"/' %s | not tdx opt - 2>&1 | filecheck %s --check-prefix=DOT
 
 // The marker that `tile-by-target` leaves is advice. One that does not fit its op or its target is
-// dropped, and the op is planned again. One that cannot be read at all is an error.
+// dropped, and the op is planned again. One that could fit no op is an error.
 
-// MALFORMED: error: linalg.generic in function @followed: dlti_target.tiled: expected {block = array<i64: ...>
-// MALFORMED-NOT: Traceback
+// LOOP: error: {{.*}}vector: expected one of the block's 3 loops, from 0, got 7
+// SIZE: error: {{.*}}block/1: expected {{.*}}, got 0
+// DOT: error: {{.*}}dot: expected {{.*}}, got "i4"
 
 #a = affine_map<(i, j, k) -> (i, k)>
 #b = affine_map<(i, j, k) -> (k, j)>
@@ -20,7 +22,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   func.func @followed(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 2, 8, 1>, vector = 1 : i64}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [2, 8, 1], vector = 1>} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32
@@ -37,7 +39,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   func.func @scalar_block(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 2, 8, 1>}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [2, 8, 1]>} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32
@@ -51,7 +53,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   func.func @too_few_loops(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 2, 8>, vector = 1 : i64}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [2, 8], vector = 1>} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32
@@ -66,7 +68,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   func.func @larger_than_the_op(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 4, 64, 1>, vector = 1 : i64}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [4, 64, 1], vector = 1>} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32
@@ -75,12 +77,12 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
     func.return
   }
 
-  // CHECK-LABEL: func.func @no_such_loop
+  // CHECK-LABEL: func.func @unknown_unit
   // CHECK: arith.muli {{.*}} : vector<4xi32>
-  func.func @no_such_loop(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
+  func.func @unknown_unit(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 2, 8, 1>, vector = 7 : i64}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [2, 8, 1], vector = 1, unit = "avx512">} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32
@@ -97,7 +99,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
   func.func @false_dot_product(%a: memref<2x5xi32>, %b: memref<5x8xi32>, %c: memref<2x8xi32>) {
     linalg.generic {indexing_maps = [#a, #b, #c], iterator_types = ["parallel", "parallel", "reduction"]}
         ins(%a, %b : memref<2x5xi32>, memref<5x8xi32>) outs(%c : memref<2x8xi32>)
-        attrs = {dlti_target.tiled = {block = array<i64: 2, 8, 1>, dot = "i16", vector = 1 : i64}} {
+        attrs = {dlti_target.tiled = #dlti_target.tile<block = [2, 8, 1], vector = 1, dot = "i16">} {
     ^bb0(%x: i32, %y: i32, %sum: i32):
       %product = arith.muli %x, %y : i32
       %next = arith.addi %sum, %product : i32

@@ -9,6 +9,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+from tdx.xdsl_gaps.writer import write_module
 from tests.differential.cases import make_case
 from tests.differential.floors import shortfalls
 from tests.differential.harness import EFFECTS, check
@@ -33,21 +34,22 @@ def save(outcome, folder):
     case = outcome.case
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{case.seed}-{case.number}.mlir"
+    command = f"opt -p {','.join(case.passes)},lower-target" if case.passes else "compile -o out.so"
     header = (
         f"// {outcome.fault}\n"
         f"// python -m tests.differential --seed {case.seed} --only {case.number}\n"
-        f"// tdx opt -p {','.join([*case.passes, 'lower-target'])}\n"
+        f"// tdx {command}\n"
     )
     path.write_text(header + case.annotated_text(), encoding="utf-8")
     if outcome.output is not None:
-        path.with_suffix(".out.mlir").write_text(outcome.output, encoding="utf-8")
+        path.with_suffix(".out.mlir").write_text(write_module(outcome.output), encoding="utf-8")
     return path
 
 
 def run_batch(seed, folder, numbers):
-    """For each case: its family, its effects, and a line on its fault."""
+    """For each case: its family, its counts, and a line on its fault."""
     return [
-        (o.case.program.family, o.effects(), o.fault and f"{save(o, folder)}: {o.fault}")
+        (o.case.program.family, o.counts(), o.fault and f"{save(o, folder)}: {o.fault}")
         for o in check([make_case(seed, number) for number in numbers])
     ]
 
@@ -55,7 +57,7 @@ def run_batch(seed, folder, numbers):
 def print_shares(tally):
     print(f"\n{'':18}{'programs':>9}{'faults':>7}" + "".join(f"{name:>11}" for name in EFFECTS))
     for family, counts in [*sorted(tally.items()), ("all", sum(tally.values(), Counter()))]:
-        shares = "".join(f"{counts[name] / counts['programs']:11.0%}" for name in EFFECTS)
+        shares = "".join(f"{counts[name] / max(counts['outputs'], 1):11.0%}" for name in EFFECTS)
         print(f"{family:18}{counts['programs']:9}{counts['faults']:7}{shares}")
 
 
@@ -67,8 +69,8 @@ def main(argv):
     tally, done = defaultdict(Counter), 0
     with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
         for rows in pool.map(partial(run_batch, options.seed, options.failures), batches):
-            for family, effects, fault in rows:
-                tally[family].update(["programs", *effects, *["faults"] * bool(fault)])
+            for family, counts, fault in rows:
+                tally[family].update(counts)
                 if fault:
                     print(fault, flush=True)
             done += len(rows)

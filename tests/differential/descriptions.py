@@ -78,7 +78,9 @@ def _x86_core(rng):
         if "f16" in units[name].get("element_types", ()):  # That would promise avx512fp16.
             units[name]["element_types"].remove("f16")
     features = [feature for unit in units.values() for feature in unit["features"]]
-    if platform.machine() != "x86_64" or not host_features() >= {*features, _DOT_PRODUCTS}:
+    sums_bytes = any("i8" in unit.get("dot_products", ()) for unit in units.values())
+    needed = {*features, *[_DOT_PRODUCTS] * sums_bytes}
+    if platform.machine() != "x86_64" or not host_features() >= needed:
         # LLVM splits vectors that are too wide for this machine.
         return {"units": {f"simd{u['bits']}": u | {"features": []} for u in units.values()}}
     return {"arch": "x86_64", "model": "x86-64", "features": features, "units": units}
@@ -110,3 +112,14 @@ def random_target(rng):
     if "units" in tree:
         options |= _some(rng, {"max_isa": rng.choice(list(tree["units"]))}, 0.2)
     return Target(tree, options)
+
+
+def network_target(rng):
+    """Mostly with caches so small that a tensor of a few thousand elements must be cut up."""
+    target = random_target(rng)
+    if target.tree["type"] == "cpu" and rng.random() < 0.6:
+        size = rng.choice([256, 512, 1024, 2048])
+        sizes = {"L1": size, "L2": size * rng.choice([2, 4, 8]), "L3": size * 64}
+        levels = list(sizes.items())[: rng.choice([1, 2, 2, 3])]
+        target.tree["memory"] = {name: {"size": size, "line": 64} for name, size in levels}
+    return Target(target.tree, target.options | _some(rng, {"strict_fp": True}, 0.2))

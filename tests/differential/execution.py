@@ -2,26 +2,32 @@
 
 import faulthandler
 import multiprocessing
-import os
 import signal
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from tests.differential.data import FLAVOURS, Guarded, random_arrays
-from tests.differential.heap import live_blocks
+from tests.differential.heap import fill_new_memory, live_blocks
 
 TIME_LIMIT_SECONDS = 120
 
 
-def difference(expected, actual, signless_zeros):
-    """None if the bits are the same. One NaN is as good as another."""
+def difference(expected, actual, signless_zeros, tolerance=0):
+    """None if the bits are the same. One NaN is as good as another.
+
+    `tolerance` is a share of the largest finite value that is expected, or of 1 if that is more.
+    """
     expected, actual = np.asarray(expected), np.asarray(actual)
     if expected.shape != actual.shape:
         return f"shape {actual.shape}, not {expected.shape}"
     same = expected == actual
     if expected.dtype.kind not in "ib":
-        if not signless_zeros:
+        if tolerance:
+            scale = np.abs(expected).max(where=np.isfinite(expected), initial=1)
+            same = np.isclose(actual, expected, rtol=0, atol=tolerance * scale)
+        elif not signless_zeros:
             same &= np.signbit(expected) == np.signbit(actual)
         same |= np.isnan(expected) & np.isnan(actual)
     if same.all():
@@ -33,7 +39,7 @@ def difference(expected, actual, signless_zeros):
     )
 
 
-def _observe(program, function, flavour):
+def _observe(program, function, flavour, keeps_tensors=False):
     """All that a caller can see after a call, and the first write that it should not have made."""
     arrays = random_arrays(program, flavour)
     guarded = {
@@ -48,7 +54,8 @@ def _observe(program, function, flavour):
         argument = program.arguments[number]
         if memory.surroundings_changed():
             stray = stray or f"outside {argument.name}"
-        if argument.read_only and memory.array.tobytes() != arrays[number].tobytes():
+        is_read_only = argument.read_only or (keeps_tensors and argument.is_tensor)
+        if is_read_only and memory.array.tobytes() != arrays[number].tobytes():
             stray = stray or f"into {argument.name}, which is read-only"
         if not argument.is_tensor:
             seen[argument.name] = memory.array
@@ -74,19 +81,21 @@ def compare(case, reference, candidate, announce=lambda stage: None):
             announce("generator: the untransformed program")
             expected[flavour], _ = _observe(program, reference, flavour)
         announce("crash: the transformed program")
-        actual, stray = _observe(program, candidate, flavour)
+        actual, stray = _observe(program, candidate, flavour, keeps_tensors=not case.passes)
         if stray:
             return f"stray write: {stray}"
         for name, value in expected[flavour].items():
-            if cause := difference(value, actual[name], program.signless_zeros):
+            if cause := difference(value, actual[name], program.signless_zeros, program.tolerance):
                 return f"wrong result: {name} on {data}: {cause}"
     return None
 
 
 def _fault(case, reference, candidate, announce):
-    original = reference and reference[case.name].call_in_place
-    before = live_blocks(candidate)
-    fault = compare(case, original, candidate[case.name].call_in_place, announce)
+    original = reference and reference[case.name]
+    run = partial(compare, case, original, candidate[case.name].call_in_place, announce)
+    if not case.passes:  # A library from `tdx compile` has a heap of its own.
+        return run()
+    before, fault = live_blocks(candidate), run()
     if fault is None and (blocks := live_blocks(candidate) - before):
         return f"leak: {blocks} blocks after {len(FLAVOURS) + 1} calls"
     return fault
@@ -94,7 +103,7 @@ def _fault(case, reference, candidate, announce):
 
 def _child(runs, pipe):
     faulthandler.disable()
-    os.environ["OMP_WAIT_POLICY"] = "passive"
+    fill_new_memory()
     for run in runs:
         signal.alarm(TIME_LIMIT_SECONDS)
         pipe.send(("stage", "generator: the harness"))

@@ -32,15 +32,17 @@ FLOORS = {
     "loops": (0.7, 0.5),
     "scopes": (0.7, 0.5),
     "calls": (0.7, 0.5),
+    "convnets": (0.9, 0.75),
+    "transformers": (0.9, 0.75),
 }
 
 
 def shortfalls(family, counts):
-    """A line for each floor that `family` misses. `counts` has "programs" and each effect.
+    """A line for each floor that `family` misses. `counts` has "outputs" and each effect.
 
     A sample of n programs may fall short by sqrt(n), which is two standard deviations or more.
     """
-    programs = counts["programs"]
+    programs = counts["outputs"]
     return [
         f"{family}: {counts[effect]} of {programs} programs were {effect}; the floor is {floor:.0%}"
         for effect, floor in zip(("tiled", "vectorized"), FLOORS[family], strict=True)

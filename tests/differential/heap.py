@@ -4,6 +4,13 @@ import ctypes
 from pathlib import Path
 
 CHECKED_HEAP = (Path(__file__).with_suffix(".c"), "-Wl,--wrap=malloc,--wrap=free,--wrap=calloc")
+_M_PERTURB = -6
+
+
+def fill_new_memory():
+    """From now on glibc's own heap, too, fills each block with a pattern."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_PERTURB, 0x84)
 
 
 def live_blocks(library):

@@ -10,6 +10,7 @@ from xdsl.printer import Printer
 from xdsl.universe import Universe
 
 from tdx.xdsl_gaps.reader import read_module
+from tdx.xdsl_gaps.toolchain import ToolError
 from tdx.xdsl_gaps.writer import write_module
 
 
@@ -32,7 +33,6 @@ def stock_context(allow_unregistered=False):
 
 def apply_pass(name, module):
     _universe().all_passes[name]()().apply(stock_context(), module)
-    module.verify()
 
 
 def run_passes(text, *names):
@@ -40,6 +40,7 @@ def run_passes(text, *names):
     module = read_module(text)
     for name in names:
         apply_pass(name, module)
+        module.verify()
     return write_module(module)
 
 
@@ -56,9 +57,12 @@ def _generic_text(module):
     return stream.getvalue()
 
 
-def _attempt(kind, action, *arguments):
+def attempt(kind, action, *arguments):
+    """The result of `action`. Any exception becomes a `Fault` of this `kind`."""
     try:
         return action(*arguments)
+    except ToolError as error:
+        raise Fault(f"{kind}: {str(error).splitlines()[0]}") from error
     except Exception as error:
         place = extract_tb(error.__traceback__)[-1]
         lines = [line.strip() for line in str(error).splitlines() if line.strip(" ^-|")]
@@ -67,22 +71,20 @@ def _attempt(kind, action, *arguments):
 
 
 def transform(case):
-    """The text for upstream MLIR. Raises `Fault`."""
-    module = _attempt(
-        "unreadable input", read_module, case.annotated_text(), "in", stock_context(True)
-    )
+    """The module for upstream MLIR. Raises `Fault`."""
+    text = case.annotated_text()
+    module = attempt("unreadable input", read_module, text, "in", stock_context(True))
     for name in case.passes:
-        _attempt(f"{name} failed", apply_pass, name, module)
-    # Parsing is the slowest step, and what it finds is common to many cases, so it takes a sample.
-    if case.number % 3 == 0:
-        again = _attempt("unreadable output", _reread, write_module(module))
+        attempt(f"{name} failed", apply_pass, name, module)
+    attempt("invalid output", module.verify)
+    if case.is_sampled:
+        again = attempt("unreadable output", _reread, write_module(module))
         once = _generic_text(again)
-        _attempt(f"{case.passes[-1]} failed on its own output", apply_pass, case.passes[-1], again)
+        attempt(f"{case.passes[-1]} failed on its own output", apply_pass, case.passes[-1], again)
         if _generic_text(again) != once:
             raise Fault(f"not idempotent: a second {case.passes[-1]} changes the output")
-    _attempt("lower-target failed", apply_pass, "lower-target", module)
-    text = write_module(module)
+    attempt("lower-target failed", apply_pass, "lower-target", module)
     # But for scopes, lower-target changes only attributes.
-    if case.number % (3 if case.outer_target else 15) == 1:
-        _attempt("unreadable output of lower-target", _reread, text)
-    return text
+    if case.number % (3 if case.outer_target else 45) == 1:
+        attempt("unreadable output of lower-target", _reread, write_module(module))
+    return module

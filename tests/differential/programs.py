@@ -63,6 +63,7 @@ class Program:
     """
 
     expected = None  # Upstream's own code for it is the reference.
+    tolerance = 0
 
     def __init__(self, rng, family, strict_fp):
         self._rng = rng

@@ -15,7 +15,7 @@ from xdsl.parser import Parser
 from tdx.xdsl_gaps.reader import read_module
 from tdx.xdsl_gaps.writer import write_module
 from tests.differential import __main__ as command
-from tests.differential import pipeline
+from tests.differential import harness, pipeline
 from tests.differential.cases import Case, make_case
 from tests.differential.copies import BUFFERIZE
 from tests.differential.harness import check
@@ -28,14 +28,15 @@ ONE_OP, SEVERAL_OPS = range(0, 20_000, 2), range(1, 2000, 2)
 
 
 def cases_where(wanted, how_many=3, numbers=ONE_OP):
-    """The first generated cases that are `wanted`."""
-    cases = list(islice(filter(wanted, (make_case(1, n) for n in numbers)), how_many))
+    """The first generated cases that have passes, and are `wanted`."""
+    made = (make_case(1, number) for number in numbers)
+    cases = list(islice((case for case in made if case.passes and wanted(case)), how_many))
     assert cases
     return cases
 
 
 def faults(cases, change):
-    outcomes = check(cases, lambda case: change(case.reference_text()))
+    outcomes = check(cases, lambda case: read_module(change(case.reference_text())))
     return [outcome.fault for outcome in outcomes if outcome.fault]
 
 
@@ -53,7 +54,7 @@ def at_the_end(text, lines):
 
 
 def test_no_change_is_no_fault():
-    assert faults([make_case(1, n) for n in ONE_OP[:12]], lambda text: text) == []
+    assert faults(cases_where(bool, 12), lambda text: text) == []
 
 
 def suits_upstream(case):
@@ -119,18 +120,18 @@ def test_state_that_outlives_a_call_is_caught():
 @pytest.mark.parametrize(("lanes", "kind"), [(-1, "wrong result"), (1, "crash")])
 def test_a_tail_mask_that_is_one_lane_off_is_caught(lanes, kind):
     def shift_masks(case):
-        module = read_module(pipeline.transform(case))
+        module = pipeline.transform(case)
         for mask in [op for op in module.walk() if op.name == "vector.create_mask"]:
             shift = arith.ConstantOp.from_int_and_width(lanes, IndexType())
             length = arith.AddiOp(mask.operands[0], shift)
             mask.parent.insert_ops_before([shift, length], mask)
             mask.operands = [length.result]
-        return write_module(module)
+        return module
 
     def has_masked_tail(case):
         units = case.target.tree.get("units", {}).values()
         is_likely = case.program.family == "elementwise" and any(unit["masks"] for unit in units)
-        return is_likely and "create_mask" in pipeline.transform(case)
+        return is_likely and "create_mask" in write_module(pipeline.transform(case))
 
     outcomes = check(cases_where(has_masked_tail), shift_masks)
     assert any(outcome.fault and outcome.fault.startswith(kind) for outcome in outcomes)
@@ -234,6 +235,38 @@ def test_a_sum_that_loses_negative_zero_is_caught():
     assert any("0.0, not -0.0" in fault for fault in faults(cases_where(is_sum, 6), add_zero))
 
 
+def networks(sign, strict_fp):
+    def is_wanted(case):
+        is_network = case.program.family in ("convnets", "transformers")
+        is_strict = "strict_fp" in case.target.options
+        return is_network and is_strict == strict_fp and sign in case.reference_text()
+
+    return cases_where(is_wanted, 3, SEVERAL_OPS)
+
+
+@pytest.mark.parametrize(
+    ("strict_fp", "factor", "is_fault"),
+    [(True, "1.0000002", True), (False, "1.0000002", False), (False, "1.01", True)],
+)
+def test_the_tolerance_of_networks_allows_rounding_alone(strict_fp, factor, is_fault):
+    def scale_roots(text):
+        root = f"%root = math.rsqrt %a : f32\n%factor = arith.constant {factor} : f32\n"
+        return text.replace("%r = math.rsqrt %a", root + "%r = arith.mulf %root, %factor")
+
+    assert bool(faults(networks("math.rsqrt", strict_fp), scale_roots)) == is_fault
+
+
+def test_a_pool_that_pads_with_zeros_is_caught():
+    cases = networks("pooling_nchw_max", strict_fp=False)
+    assert faults(cases, lambda text: text.replace("0xFF800000", "0.0"))
+
+
+def test_a_wrong_library_from_tdx_compile_is_caught(monkeypatch):
+    cases = [replace(case, passes=()) for case in networks("math.rsqrt", strict_fp=False)]
+    monkeypatch.setattr(harness, "read_module", lambda t: read_module(t.replace("rsqrt", "sqrt")))
+    assert any(str(outcome.fault).startswith("wrong result") for outcome in check(cases))
+
+
 def test_a_leak_is_caught():
     def leak(text):
         return at_the_end(
@@ -253,18 +286,19 @@ def test_an_added_copy_of_a_tensor_is_caught():
         copy = f"%copy = bufferization.alloc_tensor() copy(%result0) : {type_}"
         return text.replace("func.return %result0", f"{copy}\nfunc.return %copy")
 
-    cases = cases_where(lambda case: "func.return %result0 : " in case.reference_text(), 1)
+    cases = cases_where(lambda c: c.is_sampled and "return %result0 : " in c.reference_text(), 1)
     [fault] = faults(cases, copy_result)
     assert fault.startswith("added copies")
 
 
 def test_invalid_output_is_pinned_on_its_own_case():
-    outcomes = check(
-        [make_case(1, n) for n in ONE_OP[:3]],
-        lambda case: at_the_end(
-            case.reference_text(), "%bad = arith.negf %no" * (case.number == 2)
-        ),
-    )
+    cases = cases_where(bool)
+    early_use = "%early = arith.negf %late : f32\n%late = arith.constant 1.0 : f32"
+
+    def spoil(case):
+        return read_module(at_the_end(case.reference_text(), early_use * (case is cases[1])))
+
+    outcomes = check(cases, spoil)
     assert [bool(outcome.fault) for outcome in outcomes] == [False, True, False]
     assert outcomes[1].fault.startswith("rejected by upstream")
 

@@ -12,6 +12,8 @@ from tests.differential.cases import make_case
 from tests.differential.execution import compare
 from tests.differential.kernels import convolution, matmul
 from tests.differential.pipeline import run_passes
+from tests.differential.reference import TO_LOOPS
+from tests.mlir_opt import mlir_opt
 
 pytestmark = pytest.mark.needs("mlir")
 
@@ -63,7 +65,8 @@ def test_random_programs_under_qemu(instruction_set):
     )
     text = run_passes(annotated, "tile-by-target", "vectorize-by-target", "lower-target")
     assert "vector<" in text
-    reference = emulated("".join(case.reference_text() for case in cases), instruction_set)
+    loops = mlir_opt("".join(case.reference_text() for case in cases), *TO_LOOPS).stdout
+    reference = emulated(loops, instruction_set)
     candidate = emulated(text, instruction_set)
     faults = {c.name: compare(c, reference[c.name], candidate[c.name]) for c in cases}
     assert {name: fault for name, fault in faults.items() if fault} == {}
@@ -110,7 +113,6 @@ def test_a_description_that_claims_too_many_registers_does_spill():
     assert spills(busiest_loop(matmul(384, 384, 384), attributes, "avx2"))
 
 
-@pytest.mark.needs("mlir")
 @pytest.mark.parametrize("threads", [2, 5])
 @pytest.mark.parametrize(
     "kernel", [matmul(301, 263, 270), convolution(23, 16, 70)], ids=["matmul", "convolution"]

@@ -10,6 +10,7 @@ from tests.differential.graphs import linalg_ops as linalg
 from tests.differential.graphs import tensor_ops as tensor
 from tests.differential.graphs.blocks import Function, Module
 from tests.differential.graphs.expressions import Inexact
+from tests.differential.resources import resources_text
 
 FAMILIES = {
     "inits": [linalg.projections, linalg.init_as_input] * 2 + [linalg.partial_write],
@@ -70,7 +71,7 @@ class Graph:
     All of its values are whole numbers. One in which a sum could round is made again.
     """
 
-    domain, signless_zeros, on_tensors = "small", False, True
+    domain, signless_zeros, on_tensors, tolerance = "small", False, True, 0
 
     def __init__(self, rng, family):
         self.family, self.data_seed = family, rng.getrandbits(32)
@@ -97,9 +98,4 @@ class Graph:
             attributes=f" attributes {{{attributes}}}" if attributes else "",
             scope=f"dlti_target.scope <{scope}>" if scope else "scf.execute_region",
         )
-        blobs = ", ".join(
-            # A blob starts with its alignment.
-            f'{name}_blob{n}: "0x{array.itemsize:02}000000{array.tobytes().hex().upper()}"'
-            for n, array in enumerate(module.resources)
-        )
-        return text + f"{{-# dialect_resources: {{builtin: {{{blobs}}}}} #-}}\n" * bool(blobs)
+        return text + resources_text(name, module.resources)

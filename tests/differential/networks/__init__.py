@@ -1,0 +1,1 @@
+"""Small random neural networks on tensors, written as torch-mlir writes them."""

@@ -1,0 +1,34 @@
+"""A random network as a function, which may return some of its activations too."""
+
+from string import Template
+
+from tests.differential.networks import images, tokens
+from tests.differential.networks.builder import Builder, typed
+from tests.differential.resources import resources_text
+
+FAMILIES = {"convnets": images.network, "transformers": tokens.network}
+TOLERANCE = 1e-4
+
+
+class Network:
+    """Its data is free to round, so that only under `strict_fp` must the bits be the same."""
+
+    domain, signless_zeros, on_tensors = "any", False, True
+    expected = None  # Upstream's own code for it is the reference.
+
+    def __init__(self, rng, family, strict_fp):
+        self.family, self.data_seed = family, rng.getrandbits(32)
+        self.tolerance = 0 if strict_fp else TOLERANCE
+        self._net = net = Builder(rng)
+        last = FAMILIES[family](net)
+        others = net.activations[1:-1]
+        self.results = [last, *rng.sample(others, min(len(others), rng.choice([0, 0, 0, 1, 2])))]
+        self.arguments = net.arguments
+
+    def text(self, name, attributes=""):
+        arguments = ", ".join(f"{each.name}: {each.type}" for each in self.arguments)
+        head = f"func.func @{name}({arguments}) -> ({', '.join(t.type for t in self.results)})"
+        head += f" attributes {{{attributes}}} {{" if attributes else " {"
+        lines = [head, *self._net.lines, f"func.return {typed(self.results)}", "}\n"]
+        text = Template("\n".join(lines)).substitute(name=name)
+        return text + resources_text(name, self._net.resources)

@@ -19,13 +19,13 @@ from tests.differential.resources import side_by_side
 
 TO_LOOPS = ("--linalg-generalize-named-ops", BUFFERIZE[0], "--convert-linalg-to-loops")
 _TO_LLVM = (
+    "--llvm-request-c-wrappers",
     "--expand-strided-metadata",
     "--convert-math-to-funcs",
     "--lower-affine",
     "--convert-scf-to-cf",
     "--convert-math-to-llvm",
     "--convert-math-to-libm",
-    "--llvm-request-c-wrappers",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 )

@@ -17,6 +17,7 @@ from tdx.dialects.dlti_target.values import Value, entries_in, show, unwrap
 from tdx.interfaces.errors import DescriptionError, KeyPath
 from tdx.interfaces.hardware import Hardware
 from tdx.isa.architectures import is_64_bit
+from tdx.isa.triples import arch_of_triple
 from tdx.scopes.overrides import keys_of, overridden, sets
 from tdx.scopes.selection import Selection, select
 
@@ -116,7 +117,9 @@ class View:
             value = unwrap(self.keys.data.get(key))
             return value if type(value) is int and value > 0 else None
 
-        arch = unwrap(self.keys.data.get("arch"))
+        arch, triple = (unwrap(self.keys.data.get(key)) for key in ("arch", "triple"))
+        if arch is None and isinstance(triple, str):
+            arch = arch_of_triple(triple)
         return Hardware(
             kind=self.keys.KIND,
             memory=self.keys.memory_chain(),

@@ -46,6 +46,7 @@ class Body:
         self.exact_terms = None  # How many terms sum without rounding, if that matters.
         self.overwrites = False  # It never reads its outputs.
         self.signless_zeros = False  # minnumf and maxnumf may return either zero.
+        self.tolerance = 0  # For a named op that is approximated, but under strict_fp.
         self.captured = {}  # name -> element type
 
     def text(self):

@@ -25,6 +25,7 @@ def difference(expected, actual, signless_zeros, tolerance=0):
     same = expected == actual
     if expected.dtype.kind not in "ib":
         if tolerance:
+            expected, actual = expected.astype(float), actual.astype(float)
             scale = np.abs(expected).max(where=np.isfinite(expected), initial=1)
             same = np.isclose(actual, expected, rtol=0, atol=tolerance * scale)
         elif not signless_zeros:

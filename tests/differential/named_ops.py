@@ -3,7 +3,7 @@
 `$operands` stands for `ins(...) outs(...)`, and `$results` for the arrow and the result types.
 """
 
-from tests.differential.bodies import (
+from tests.differential.bodies import APPROXIMATED, (
     SIGNIFICAND_BITS,
     Body,
     is_float,
@@ -65,7 +65,10 @@ def named_elementwise(rng):
     else:
         inputs = [Operand(element, axes) for _ in range(_ELEMENTWISE[name])]
     text = f"linalg.{name} $operands $results"
-    return Nest(loops, set(), inputs, [Operand(element, axes)], _implied_body(rng), text)
+    body = _implied_body(rng)
+    if f"math.{name}" in APPROXIMATED:
+        body.tolerance = 16 * 2.0 ** (1 - SIGNIFICAND_BITS[element])
+    return Nest(loops, set(), inputs, [Operand(element, axes)], body, text)
 
 
 def named_layout(rng):

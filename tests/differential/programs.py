@@ -63,7 +63,6 @@ class Program:
     """
 
     expected = None  # Upstream's own code for it is the reference.
-    tolerance = 0
 
     def __init__(self, rng, family, strict_fp):
         self._rng = rng
@@ -75,6 +74,7 @@ class Program:
         rounds_freely = strict_fp and nest.body.domain in ("small", "signs")
         self.domain = "any" if rounds_freely else nest.body.domain
         self._ulps = "0.0" if strict_fp else "4.0"
+        self.tolerance = 0 if strict_fp else nest.body.tolerance
         self.signless_zeros = nest.body.signless_zeros
         exact_terms = None if rounds_freely else nest.body.exact_terms
         terms = nest.points if exact_terms is None else exact_terms // (REPEATS**self._in_loop)

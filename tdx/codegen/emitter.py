@@ -150,13 +150,33 @@ class Emitter:
         if index.static is not None:
             (then if index.static <= limit else otherwise)()
             return
-        test = self.result(arith.CmpiOp(self.value(index), self.number(limit, INDEX), "sle"))
-        blocks = Block(), Block()
-        for block, branch in zip(blocks, (then, otherwise), strict=True):
-            with self.inside(block):
-                branch()
-                self.insert(scf.YieldOp())
-        self.insert(scf.IfOp(test, [], Region(blocks[0]), Region(blocks[1])))
+        self.branch(self.at_most(index, limit), then, otherwise)
+
+    def at_most(self, index: Index, limit: int) -> SSAValue:
+        def build() -> SSAValue:
+            return self.result(arith.CmpiOp(self.value(index), self.number(limit, INDEX), "sle"))
+
+        return self.shared(("at most", index, limit), build)
+
+    def branch(
+        self,
+        test: SSAValue | None,
+        then: Callable[[], Carried | None],
+        otherwise: Callable[[], Carried | None] | None = None,
+    ) -> Carried:
+        """An `scf.if` and its results, or just `then` if there is no `test`."""
+        if test is None:
+            return then() or []
+        regions = [Region(), Region()]
+        values: Carried = []
+        for region, body in zip(regions, (then, otherwise), strict=True):
+            if body is not None:
+                region.add_block(Block())
+                with self.inside(region.block):
+                    values = body() or []
+                    self.insert(scf.YieldOp(*values))
+        self.insert(op := scf.IfOp(test, [value.type for value in values], regions[0], regions[1]))
+        return list(op.results)
 
     @contextmanager
     def inside(self, block: Block) -> Generator[None]:

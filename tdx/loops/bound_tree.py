@@ -11,6 +11,7 @@ from xdsl.dialects.linalg import ops as linalg
 
 from tdx.interfaces.schedule import ScheduleTree
 from tdx.interfaces.tree import Guard, Loop, MicroKernel, Parallel, Stages, Storage
+from tdx.loops.groups import Group
 from tdx.loops.nest import Nest
 from tdx.loops.stages import Buffer, Rewrite, Site, Stage
 
@@ -36,9 +37,20 @@ class BoundStages(Stages):
         return next((buffer for buffer in buffers if buffer.value in written), None)
 
 
+@dataclass(frozen=True)
+class TileStage(Stage):
+    """A fill or an epilogue that runs on each register tile, as its reduction starts or ends."""
+
+    schedule: ScheduleTree
+    not_in_registers: str | None
+    """Why it goes through memory, if it does. Otherwise it has the reduction's register block."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class BoundMicroKernel(MicroKernel):
     site: Site = field(compare=False, repr=False)
+    fill: TileStage | None = field(default=None, compare=False, repr=False)
+    epilogue: TileStage | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,8 @@ class ScheduledOp:
     generic: linalg.GenericOp
     nest: Nest
     tree: ScheduleTree
+    group: Group
+    """The ops that the tree computes as well."""
 
 
 def main_path(node: ScheduleTree | None) -> Iterator[ScheduleTree]:

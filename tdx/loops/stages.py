@@ -154,6 +154,13 @@ class NestTransform(Transform, ABC):
     def summary(self) -> str:
         """What it does, in a few words for `tdx explain`."""
 
+    def carry(self, fused: Nest, rewrite: Rewrite) -> tuple[Nest, Rewrite] | None:
+        """A fill or an epilogue in the loops of `rewrite.rest`, if it can be put in those.
+
+        It comes with `rewrite` and any views that it adds to that.
+        """
+        return None if rewrite.views or rewrite.positions else (fused, rewrite)
+
 
 def over_loops(nest: Nest, loops: Sequence[int] | frozenset[int]) -> tuple[Index, ...]:
     """The extents of a stage that has only some of the loops of `nest`."""

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from tdx.codegen import emit_packing, packed_ahead, tile
+from tdx.codegen import emit_packing, packed_ahead
 from tdx.graph.arrays import ArrayBuilder
 from tdx.graph.constant_arguments import (
     KernelUse,
@@ -25,7 +25,7 @@ from tdx.graph.symbols import Symbols, SymbolTables, end_of, functions_in
 from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
 from tdx.passes.structured_ops import generic_form
-from tdx.passes.tile_by_target import decide_tiling
+from tdx.passes.tile_by_target import decide_tiling, tile_group
 from tdx.scopes import record_default_target, target_of
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
@@ -75,7 +75,7 @@ def _specialize(use: KernelUse, symbols: Symbols, packer: Packer) -> None:
             packs.append((next(each.index for each in body.args if each is source), pack))
             packed[operand] = body.insert_arg(type, len(body.args))
         check_sizes(op)
-        tile(op, decision, packed)
+        tile_group(op, decision, packed)
     kept = [argument.index for argument in body.args if argument.first_use is not None]
     for argument in [argument for argument in body.args if argument.first_use is None]:
         body.erase_arg(argument)

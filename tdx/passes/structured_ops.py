@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Block, Operation
@@ -11,6 +12,7 @@ from tdx.dialects.dlti_target.annotations import TILED
 from tdx.graph.bufferization import bufferize
 from tdx.graph.control_flow import is_convertible
 from tdx.graph.decomposition import decompose
+from tdx.graph.kernels import is_reduction
 from tdx.graph.size_checks import check_sizes
 from tdx.loops.legality import check_described
 from tdx.loops.refusal import Refusal
@@ -78,13 +80,30 @@ def ops_on_buffers(root: Operation) -> list[tuple[Operation, ResolvedTarget]]:
     ]
 
 
+def reductions_first(
+    found: list[tuple[Operation, ResolvedTarget]],
+) -> list[tuple[Operation, ResolvedTarget]]:
+    """`found`, with each reduction ahead of its fill, so that it can take that op in."""
+    ordered = list(found)
+    for position, ((first, _), (second, _)) in enumerate(pairwise(found)):
+        shares_output = first.operands and first.operands[-1:] == second.operands[-1:]
+        if shares_output and is_reduction(second) and not is_reduction(first):
+            ordered[position : position + 2] = found[position + 1], found[position]
+    return ordered
+
+
 def rewrite_each(
     root: Operation, rewrite: Callable[[Operation, linalg.GenericOp, ResolvedTarget], object]
 ) -> None:
-    """Call `rewrite` with each op, its generic form and its target. It may raise `Refusal`."""
+    """Call `rewrite` with each op, its generic form and its target. It may raise `Refusal`.
+
+    An op that `rewrite` has erased along with another is skipped.
+    """
     top = root.get_toplevel_object()
     found = ops_on_buffers(root)
-    for op, target in found:
+    for op, target in reductions_first(found):
+        if op.parent is None and op is not root:
+            continue
         with generic_form(op) as generic:
             previous = op.prev_op
             if TILED not in op.attributes:

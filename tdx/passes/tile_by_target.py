@@ -1,15 +1,17 @@
 """`tile-by-target`: cache tiles, loop order, packing and register tiles, all still linalg."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from tdx.codegen import tile
 from tdx.dialects.dlti_target.annotations import TILED
+from tdx.graph.size_checks import check_sizes
 from tdx.interfaces.cost_model import CostModel, TileSizes, cost_model_for
 from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
@@ -27,13 +29,21 @@ def decide_tiling(
     model: CostModel | None = None,
     constants: frozenset[int] = frozenset(),
 ) -> Decision:
-    """What `tile-by-target` does with `op`. Raises `Refusal` if that is nothing."""
+    """What `tile-by-target` does with `op` and its group. Raises `Refusal` if that is nothing."""
     if TILED in op.attributes:
         raise Refusal("it is a register tile already")
     model = model or cost_model_for(type(op))
-    return decide(
-        op, generic, target.hardware, target.options, overlaps, model, constants=constants
-    )
+    hardware, options, fuses = target.hardware, target.options, model is None
+    return decide(op, generic, hardware, options, overlaps, model, constants=constants, fuses=fuses)
+
+
+def tile_group(
+    op: Operation, decision: Decision, packed: Mapping[int, SSAValue] | None = None
+) -> None:
+    """`tile`, after checking the run-time sizes of the ops that `op` takes in."""
+    for member in decision.group.ops:
+        check_sizes(member)
+    tile(op, decision, packed)
 
 
 def tile_by_target(root: Operation, model: CostModel | None = None) -> None:
@@ -41,7 +51,9 @@ def tile_by_target(root: Operation, model: CostModel | None = None) -> None:
     overlaps = Overlaps(root.get_toplevel_object())
     rewrite_each(
         root,
-        lambda op, generic, target: tile(op, decide_tiling(op, generic, target, overlaps, model)),
+        lambda op, generic, target: tile_group(
+            op, decide_tiling(op, generic, target, overlaps, model)
+        ),
     )
 
 

@@ -2,6 +2,9 @@
 
 The built-in model's trees and those of custom models all pass through here, so the emitter can
 follow any bound tree without deciding or checking anything.
+
+The walk also carries the fill and the epilogue of a group inward, as far as each can go. As a rule
+that is the register tile.
 """
 
 from collections.abc import Mapping
@@ -9,18 +12,25 @@ from dataclasses import dataclass, field, replace
 
 from tdx.interfaces.schedule import Block, Schedule, ScheduleTree
 from tdx.interfaces.tree import Guard, Loop, MicroKernel, Parallel, Stages, Storage
-from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage
+from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, TileStage
+from tdx.loops.groups import Group
 from tdx.loops.index import ONE
 from tdx.loops.nest import Nest
-from tdx.loops.stages import Buffer, Cut, NestTransform, Rewrite, ScheduleError, Site
+from tdx.loops.stages import Buffer, Cut, NestTransform, Rewrite, ScheduleError, Site, Stage
+from tdx.loops.transforms.fused_ops import AroundTile
 from tdx.planning.expansion import expand
 from tdx.planning.planner import Freedom, Planner
+from tdx.planning.tile_stages import plan_tile_stage
 from tdx.planning.validation import check_loop, check_micro_kernel, check_split, check_tiling_order
 
 
-def bind(tree: ScheduleTree | None, nest: Nest, planner: Planner) -> ScheduleTree:
+def bind(
+    tree: ScheduleTree | None, nest: Nest, planner: Planner, group: Group | None = None
+) -> ScheduleTree:
     """The bound form of `tree`. Raises `ScheduleError` if it would change the nest's results."""
-    return _Binder(planner, Site.root(nest)).bind(tree)
+    members = (group.fill, group.epilogue) if group else (None, None)
+    fill, epilogue = (member and member.nest for member in members)
+    return _Binder(planner, Site.root(nest), fill=fill, epilogue=epilogue).bind(tree)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,9 @@ class _Binder:
     parallel_depth: int = 0
     is_stage: bool = False
     """Whether the nest serves the op, and is not what remains of the op itself."""
+    fill: Nest | None = None
+    epilogue: Nest | None = None
+    """Those of the op's group that no enclosing node has run."""
 
     def bind(self, node: ScheduleTree | None) -> ScheduleTree:
         match node:
@@ -76,8 +89,12 @@ class _Binder:
             return self.planner.stage_schedule(site.tile, inside_loops=self.parallel_depth > 0)
         return self.planner.choose(site.tile, Freedom()).schedule
 
-    def _loop(self, node: Loop) -> Loop:
+    def _loop(self, node: Loop) -> ScheduleTree:
         check_loop(self.site, node.loop, node.step)
+        nest = self.site.nest
+        may_be_empty = not nest.parallel[node.loop] and nest.extents[node.loop].static is None
+        if may_be_empty and (self.fill or self.epilogue):
+            return self._around(node, self.fill, self.epilogue, f"as d{node.loop} may be empty")
         check_tiling_order(self.site, node.loop, self.planner.options.strict_fp)
         inner = self._tiled(node.loop, node.step, static=node.peeled)
         return replace(node, body=inner.bind(node.body))
@@ -127,6 +144,11 @@ class _Binder:
             raise ScheduleError(f"a {type(node.transform).__name__} is no NestTransform")
         rewrite, given = node.transform.apply(self.site), dict(node.schedules)
         self._check_loops_kept(rewrite, node.transform)
+        fill, rewrite = self._carried(self.fill, node.transform, rewrite, rewrite.before)
+        epilogue, rewrite = self._carried(self.epilogue, node.transform, rewrite, rewrite.after)
+        stuck = (None if fill else self.fill, None if epilogue else self.epilogue)
+        if any(stuck):
+            return self._around(node, *stuck, f"so as to {node.transform.summary()}")
         stages = (*rewrite.before, *rewrite.after)
         if unknown := given.keys() - {stage.name for stage in stages}:
             raise ScheduleError(f'there is no stage "{min(unknown)}" to {node.transform.summary()}')
@@ -134,7 +156,8 @@ class _Binder:
             (stage.name, self._in_stage(stage.nest, rewrite).bind(given.get(stage.name)))
             for stage in stages
         )
-        body = self._in_nest(rewrite.rest, rewrite).bind(node.body)
+        rest = replace(self._in_nest(rewrite.rest, rewrite), fill=fill, epilogue=epilogue)
+        body = rest.bind(node.body)
         bound: ScheduleTree = BoundStages(node.transform, body, schedules, rewrite=rewrite)
         for buffer in (buffer for buffer in rewrite.buffers if buffer.constant is None):
             if buffer.name in self.storage:
@@ -143,17 +166,53 @@ class _Binder:
                 bound = BoundStorage(buffer.name, bound, buffers=(buffer,))
         return bound
 
+    def _carried(
+        self,
+        fused: Nest | None,
+        transform: NestTransform,
+        rewrite: Rewrite,
+        passed: tuple[Stage, ...],
+    ) -> tuple[Nest | None, Rewrite]:
+        """`fused` inside `rewrite`, unless a stage that it would pass needs the accumulator."""
+        accumulator = self.site.nest.outputs[0].value
+        if fused is None or any(a.value is accumulator for s in passed for a in s.nest.accesses):
+            return None, rewrite
+        return transform.carry(fused, rewrite) or (None, rewrite)
+
+    def _around(
+        self, node: ScheduleTree, fill: Nest | None, epilogue: Nest | None, reason: str
+    ) -> ScheduleTree:
+        """Run these outside `node`. Outside all loops, each is planned as an op is."""
+        transform = AroundTile(fill, epilogue, reason)
+        rewrite = transform.apply(self.site)
+        schedules = tuple(
+            (stage.name, self.planner.choose(stage.nest, Freedom(packs=False)).schedule)
+            for stage in (*rewrite.before, *rewrite.after)
+            if not self.site.tiled
+        )
+        others = replace(
+            self, fill=None if fill else self.fill, epilogue=None if epilogue else self.epilogue
+        )
+        return others._stages(Stages(transform, node, schedules))
+
     def _micro_kernel(self, node: MicroKernel) -> BoundMicroKernel:
         site, inner = self.site, self
         check_micro_kernel(site, node, self.planner.options.strict_fp)
-        for loop in node.order if self.buffers else ():
+        for loop in node.order if self.buffers or self.fill or self.epilogue else ():
             if site.tile.parallel[loop]:
                 inner = inner._tiled(loop, node.block.sizes[loop], static=True)
         for buffer, cuts in inner.buffers.items():
             for loop, step in cuts:
                 if (inner.site.bounds[loop] or step + 1) > step:
                     raise _outside_panels(buffer, loop, step)
-        return BoundMicroKernel(node.block, node.order, site=site)
+        fill = self.fill and inner._tile_stage("fill", self.fill, node)
+        epilogue = self.epilogue and inner._tile_stage("epilogue", self.epilogue, node)
+        return BoundMicroKernel(node.block, node.order, site=site, fill=fill, epilogue=epilogue)
+
+    def _tile_stage(self, name: str, nest: Nest, kernel: MicroKernel) -> TileStage:
+        stage = self._in_stage(nest, Rewrite(nest))
+        schedule, obstacle = plan_tile_stage(stage.site, kernel, self.planner.options.strict_fp)
+        return TileStage(name, nest, stage.bind(schedule), obstacle)
 
     def _tiled(self, loop: int, step: int, static: bool) -> "_Binder":
         """Inside a loop over tiles of `step`. If `static`, whole tiles get code of their own."""
@@ -195,7 +254,8 @@ class _Binder:
 
     def _in_stage(self, nest: Nest, rewrite: Rewrite) -> "_Binder":
         """A stage has storage of its own, whose names may repeat those of the op's."""
-        return replace(self._in_nest(nest.without_constants(), rewrite), storage={}, is_stage=True)
+        inner = self._in_nest(nest.without_constants(), rewrite)
+        return replace(inner, storage={}, is_stage=True, fill=None, epilogue=None)
 
     def _in_nest(self, nest: Nest, rewrite: Rewrite) -> "_Binder":
         """At the root of a nest that a transform made. Loops that it kept keep their tiles."""

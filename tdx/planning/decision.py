@@ -12,11 +12,13 @@ from tdx.interfaces.hardware import Hardware, Options
 from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Schedule, ScheduleTree
 from tdx.loops.bound_tree import ScheduledOp
+from tdx.loops.groups import Group, group_of, without_temporary
 from tdx.loops.index import ZERO, Index
 from tdx.loops.legality import check_described, check_transformable
 from tdx.loops.nest import Nest, read_nest
 from tdx.loops.overlap import Overlaps
 from tdx.loops.problem import problem_of
+from tdx.loops.transforms.untiled_loops import untiled_loops
 from tdx.planning.binding import bind
 from tdx.planning.cpu.planner import CpuPlanner
 from tdx.planning.estimate import Estimate
@@ -90,14 +92,20 @@ def decide(
     model: CostModel | None = None,
     freedom: Freedom = _EVERYTHING,
     constants: frozenset[int] = frozenset(),
+    fuses: bool = False,
 ) -> Decision:
     """Plan `op`, whose generic form is `generic`. Raises `Refusal` if it must stay as it is.
 
     `constants` are the inputs that are known before the call, which may be packed ahead of time.
+    If `fuses`, the decision covers the ops of its group too.
     """
     check_described(hardware)
     nest, planner = read_nest(generic, constants), planner_for(hardware, options)
     check_transformable(nest, overlaps)
+    group = Group()
+    if fuses and overlaps is not None and planner.vector_obstacle is None:
+        group = group_of(op, overlaps) if not untiled_loops(nest, options.strict_fp) else group
+        nest, group = without_temporary(nest, group)
     prepared = prepare(nest, planner)
     problem = replace(problem_of(prepared.nest, options.strict_fp), origin=prepared.nest)
     answer = model and model(Request(op, problem, hardware, options, planner.unit(problem)))
@@ -108,8 +116,10 @@ def decide(
     elif isinstance(answer, Schedule):
         answer = _plan_of(Choice(answer, None, {}), prepared.nest, planner)
     chosen = answer if isinstance(answer, Plan) else None
-    tree = bind(prepared.around(chosen.schedule if chosen else answer), nest, planner)
-    return Decision(generic, nest, tree, prepared.untiled, problem, chosen, hardware, options)
+    tree = bind(prepared.around(chosen.schedule if chosen else answer), nest, planner, group)
+    return Decision(
+        generic, nest, tree, group, prepared.untiled, problem, chosen, hardware, options
+    )
 
 
 def _plan_of(choice: Choice, nest: Nest, planner: Planner) -> Plan:

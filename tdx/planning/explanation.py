@@ -63,6 +63,10 @@ class Explanation:
     not_vectorized: str | None
     assumed: list[str]
     defaulted: list[str]
+    fused: list[str]
+    """Which of `fill` and `epilogue` the op has taken in."""
+    not_fused: list[str]
+    """Why a neighbour that uses its accumulator stays an op of its own."""
     tree: list[str]
     """One line for each node of the schedule tree, indented by its depth."""
 
@@ -76,6 +80,7 @@ def explain(decision: Decision) -> Explanation:
     transforms = [node.transform for node in path if isinstance(node, Stages)]
     fills = planner.level_fills(nest_of(decision.problem), plan.schedule) if plan else []
     estimate, consulted = (plan.estimate, plan.consulted) if plan else (None, dict[str, bool]())
+    members = {"fill": decision.group.fill, "epilogue": decision.group.epilogue}
     return Explanation(
         extents={f"d{n}": extent.static for n, extent in enumerate(decision.nest.extents)},
         unit=unit and unit.name,
@@ -93,6 +98,8 @@ def explain(decision: Decision) -> Explanation:
         not_vectorized=_not_vectorized(decision, kernel, has_unit=unit is not None),
         assumed=sorted(decision.hardware.assumed & consulted.keys()),
         defaulted=sorted(key for key, given in consulted.items() if not given),
+        fused=[name for name, member in members.items() if member],
+        not_fused=list(decision.group.apart),
         tree=list(tree_lines(decision.tree)),
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tdx.interfaces.schedule import ScheduleTree, Split
 from tdx.interfaces.tree import Guard, Loop, Parallel
-from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage
+from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, TileStage
 from tdx.loops.stages import NestTransform, Stage
 
 
@@ -70,11 +70,28 @@ def _stages(node: BoundStages) -> Iterator[str]:
 
 def _micro_kernel(node: BoundMicroKernel) -> Iterator[str]:
     block = node.block
-    loops = [*block_loops(node, parallel=True), *block_loops(node, parallel=False)]
-    for depth, (loop, step) in enumerate(loops):
-        yield f"{'  ' * depth}for d{loop} by {step}"
+    outer = block_loops(node, parallel=True)
+    loops, indent = [*outer, *block_loops(node, parallel=False)], "  " * len(outer)
+    headers = [f"{'  ' * depth}for d{loop} by {step}" for depth, (loop, step) in enumerate(loops)]
+    yield from headers[: len(outer)]
+    yield from (indent + line for line in _tile_stage(node, node.fill, "first"))
+    yield from headers[len(outer) :]
     sizes = " ".join(f"d{loop}={size}" for loop, size in enumerate(block.sizes) if size > 1)
     vectors = (
         "" if block.vector_loop is None else f", {block.lanes} lanes along d{block.vector_loop}"
     )
     yield f"{'  ' * len(loops)}registers {sizes or 'for one iteration'}{vectors}"
+    yield from (indent + line for line in _tile_stage(node, node.epilogue, "last"))
+
+
+def _tile_stage(node: BoundMicroKernel, stage: TileStage | None, which: str) -> Iterator[str]:
+    if stage is None:
+        return
+    site = node.site
+    tiled = ", ".join(f"d{n}" for n in sorted(site.tiled) if not site.nest.parallel[n])
+    heading = f'stage "{stage.name}"' + (tiled and f", in the {which} tile of {tiled}")
+    if stage.not_in_registers is None:
+        yield f"{heading}, in registers"
+    else:
+        yield f"{heading}, through memory, as {stage.not_in_registers}"
+        yield from _indented(stage.schedule)

@@ -17,8 +17,8 @@ from tdx.loops.index import ONE, ZERO, Index
 from tdx.loops.nest import Access, Nest
 
 
-def emit_register_tile(emitter: Emitter, tile: Nest, kernel: BoundMicroKernel) -> linalg.GenericOp:
-    """Emit `tile`, without its loops of one iteration."""
+def build_register_tile(emitter: Emitter, tile: Nest, kernel: BoundMicroKernel) -> linalg.GenericOp:
+    """Emit the slices of `tile`, and return its op, in no block and with no loop of 1 iteration."""
     block, parallel = kernel.block, kernel.site.tile.parallel
     loops = [n for n in sorted(kernel.order) if parallel[n] and tile.extents[n] != ONE]
     loops += [n for n in kernel.order if not parallel[n] and tile.extents[n] != ONE]
@@ -47,7 +47,6 @@ def emit_register_tile(emitter: Emitter, tile: Nest, kernel: BoundMicroKernel) -
         block.unit,
     )
     write_marker(op, marker)
-    emitter.insert(op)
     return op
 
 

@@ -12,14 +12,16 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
+from tdx.codegen.dead_buffers import drop_if_never_read
 from tdx.codegen.emitter import Carried, Emitter
 from tdx.codegen.spans import Span, for_blocks, for_peeled_tiles, for_tiles, tile_at
 from tdx.codegen.tiling.buffers import FilledBuffer, allocated
-from tdx.codegen.tiling.register_tile import emit_register_tile
+from tdx.codegen.tiling.register_tile import build_register_tile
 from tdx.codegen.views import emit_view
 from tdx.interfaces.schedule import ScheduleTree, Split
 from tdx.interfaces.tree import Guard, Loop, Parallel
-from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, ScheduledOp
+from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, ScheduledOp, TileStage
+from tdx.loops.groups import postpone_deallocations
 from tdx.loops.index import ZERO, Index
 from tdx.loops.nest import Access, Nest, Subscript
 from tdx.loops.stages import Buffer
@@ -28,15 +30,21 @@ from tdx.loops.stages import Buffer
 def tile(
     op: Operation, decision: ScheduledOp, packed: Mapping[int, SSAValue] | None = None
 ) -> list[linalg.GenericOp]:
-    """Replace `op` by the code that `decision` describes, and return the register tiles in it.
+    """Replace `op` and its group by the code of `decision`, and return the register tiles in it.
 
     `packed` has the buffer of each operand in `packed_ahead(decision)`.
     """
     if op is not decision.generic:
         Rewriter.replace_op(op, decision.generic)
-    root = TreeEmitter.at_root(Emitter(decision.generic), decision.nest, {}, packed or {})
+    group = decision.group
+    last = group.epilogue.op if group.epilogue else decision.generic
+    postpone_deallocations(group.fill.op if group.fill else decision.generic, last)
+    root = TreeEmitter.at_root(Emitter(last), decision.nest, {}, packed or {})
     root.emit(decision.tree)
-    Rewriter.erase_op(decision.generic)
+    for each in (decision.generic, *group.ops):
+        Rewriter.erase_op(each)
+    if group.temporary is not None:
+        drop_if_never_read(group.temporary.memref)
     return root.tiles
 
 
@@ -58,6 +66,8 @@ class TreeEmitter:
     """The buffers that the nest uses."""
     tiles: list[linalg.GenericOp] = field(default_factory=list[linalg.GenericOp])
     """Every register tile emitted so far, by any node."""
+    may_finish: bool = True
+    """False inside a tile of a reduction that is known not to be its last."""
 
     @staticmethod
     def at_root(
@@ -94,8 +104,13 @@ class TreeEmitter:
 
     def _loop(self, node: Loop) -> None:
         def body(span: Span) -> None:
-            self._in_tile(node.loop, node.step, span).emit(node.body)
+            inner = self._in_tile(node.loop, node.step, span)
+            if ends_short and span.size.static == node.step:
+                inner = replace(inner, may_finish=False)
+            inner.emit(node.body)
 
+        total = self.spans[node.loop].size.static or 0
+        ends_short = node.peeled and not self.nest.parallel[node.loop] and total % node.step > 0
         cover = for_peeled_tiles if node.peeled else for_tiles
         cover(self.emitter, self.spans[node.loop], node.step, [], _carrying_nothing(body))
 
@@ -168,7 +183,7 @@ class TreeEmitter:
     def _micro_kernel(self, node: BoundMicroKernel, loops: list[int]) -> None:
         """The loops over the register blocks of `loops`, around one register tile."""
         if not loops:
-            self.tiles.append(emit_register_tile(self.emitter, self._tile(), node))
+            self._register_tile(node)
             return
         loop, size = loops[0], node.block.sizes[loops[0]]
 
@@ -176,11 +191,42 @@ class TreeEmitter:
             if span.size.static is None:
                 # A masked vector. The bound must show in the IR, for the vectorizer to check.
                 lanes = min(size, node.block.lanes)
-                span = Span(span.start, self.emitter.minimum(span.size, lanes))
+                span = Span(span.start, self.emitter.minimum(span.size, lanes), lanes)
             step = size if span.size.static == size else None
             self._in_tile(loop, step, span)._micro_kernel(node, loops[1:])
 
         for_blocks(self.emitter, self.spans[loop], node.block, loop, [], _carrying_nothing(body))
+
+    def _register_tile(self, node: BoundMicroKernel) -> None:
+        """The tile's op, after its fill in the first tile and before its epilogue in the last."""
+        op = build_register_tile(self.emitter, self._tile(), node)
+        done = left = ZERO
+        for loop in (n for n, parallel in enumerate(self.nest.parallel) if not parallel):
+            done += self.spans[loop].start
+            left += self.nest.extents[loop] - self.spans[loop].stop
+        if node.fill is not None:
+            self._tile_stage(node.fill, done)
+        self._insert_tile(op)
+        if node.epilogue is not None and self.may_finish:
+            self._tile_stage(node.epilogue, left)
+
+    def _tile_stage(self, stage: TileStage, distance: Index) -> None:
+        """Run `stage` on the current register tile if `distance` is 0."""
+        if distance.static:
+            return
+        emitter, inner, schedule = self.emitter, self._in_nest(stage.nest), stage.schedule
+        test = emitter.at_most(distance, 0) if distance.terms else None
+        if stage.not_in_registers is not None:
+            emitter.branch(test, lambda: inner.emit(schedule))
+            return
+        # Its slices stay outside the `scf.if`, so that the vectorizer finds one op there.
+        assert isinstance(schedule, BoundMicroKernel)
+        op = build_register_tile(emitter, inner._tile(), schedule)
+        emitter.branch(test, lambda: self._insert_tile(op))
+
+    def _insert_tile(self, op: linalg.GenericOp) -> None:
+        self.emitter.insert(op)
+        self.tiles.append(op)
 
     def _in_tile(self, loop: int, step: int | None, span: Span) -> "TreeEmitter":
         """Inside `span`. With a `step`, it starts a multiple of that into the enclosing tile."""

@@ -42,7 +42,7 @@ class Arithmetic:
     nest: Nest
     vector_loop: int | None
     fused: Mapping[SSAValue, arith.MulfOp]
-    """The sums that take in a multiplication."""
+    """For each sum that becomes a fused multiply-add, its multiplication."""
     strict_fp: bool
 
     def evaluate(

@@ -1,7 +1,8 @@
 """The code of one register tile: its sequential loops around one unrolled block.
 
 Outputs that the sequential loops do not move through are loaded once, carried through all of
-those loops in registers, and stored once.
+those loops in registers, and stored once. A fill takes the place of the loads, and an epilogue
+works on the registers before the stores.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from tdx.codegen.vector.dot_products import dot_product
 from tdx.codegen.vector.horizontal import combine, first_partial, update_partial
 from tdx.codegen.vector.operands import BlockOperand
 from tdx.codegen.vector.points import Point, scalar_points, vector_points
+from tdx.codegen.vector.register_stages import RegisterStage
 from tdx.codegen.vector.shuffles import resize
 from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Block
@@ -36,6 +38,9 @@ class KernelEmitter:
     block: Block
     arithmetic: Arithmetic
     dot: str | None
+    fill: RegisterStage | None = None
+    epilogue: RegisterStage | None = None
+    """With either of these, there is just one output."""
 
     def emit(self) -> None:
         spans = {loop: Span(ZERO, self.nest.extents[loop]) for loop in self.problem.parallel_loops}
@@ -45,6 +50,8 @@ class KernelEmitter:
             points = scalar_points([size.constant for size in sizes])
         else:
             points = vector_points(self.block, sizes, horizontal=False)
+        if self.fill is not None:
+            self._start(self.fill, operands[-1], points)
         places = [(n, point) for n in self._held for point in points]
         slots = {
             slot: self._first_value(n, operands[n], point)
@@ -53,11 +60,37 @@ class KernelEmitter:
         }
         carried = self._loops(self.problem.sequential_loops, spans, [*slots], [*slots.values()])
         slots = dict(zip(slots, carried, strict=True))
+        totals: dict[Point, SSAValue] = {}
         for n, point in places:
             values = [slots[slot] for slot in self._slots(n, point)]
             if self._horizontal:
                 values = [combine(self.emitter, self._combiner(n), values, operands[n], point)]
-            operands[n].store(point, values[0])
+            if self.epilogue is None or not self.epilogue.overwrites_accumulator:
+                operands[n].store(point, values[0])
+            totals[point] = values[0]
+        if self.epilogue is not None:
+            self._finish(self.epilogue, operands[-1], totals)
+
+    def _start(self, fill: RegisterStage, output: BlockOperand, points: list[Point]) -> None:
+        def resume() -> Carried:
+            return [splat(self.emitter, output.load(point), point.lanes) for point in points]
+
+        values = self.emitter.branch(fill.test, lambda: fill.fill(points, output.sizes), resume)
+        for point, value in zip(points, values, strict=True):
+            output.assume(point, value)
+
+    def _finish(
+        self, epilogue: RegisterStage, output: BlockOperand, totals: Mapping[Point, SSAValue]
+    ) -> None:
+        def suspend() -> None:
+            for point, total in totals.items():
+                output.store(point, total)
+
+        self.emitter.branch(
+            epilogue.test,
+            lambda: epilogue.finish(totals, output.sizes),
+            suspend if epilogue.overwrites_accumulator else None,
+        )
 
     @cached_property
     def _outputs(self) -> range:

@@ -61,6 +61,10 @@ class BlockOperand:
             self._values[key] = self._load(point)
         return self._values[key]
 
+    def assume(self, point: Point, value: SSAValue) -> None:
+        """Have `load` give `value`, and leave memory alone."""
+        self._values[self._key(point)] = value
+
     def store(self, point: Point, value: SSAValue) -> None:
         emitter = self.emitter
         if self.kind is LaneAccess.UNIFORM or point.lanes is None:

@@ -33,7 +33,19 @@ class Collapsing(NestTransform):
         nest, outer, inner = site.nest, self.outer, self.inner
         if (outer, inner) not in collapsible_loops(nest):
             raise ScheduleError(f"d{outer} and d{inner} do not walk every operand as one loop")
-        views: dict[tuple[SSAValue, int], CollapsedView] = {}
+        return self._collapsed(nest, ())
+
+    def carry(self, fused: Nest, rewrite: Rewrite) -> tuple[Nest, Rewrite] | None:
+        if fused.extents[self.outer] == fused.extents[self.inner] == ONE:
+            return fused, rewrite
+        if (self.outer, self.inner) not in collapsible_loops(fused):
+            return None
+        own = self._collapsed(fused, rewrite.views)
+        return own.rest, replace(rewrite, views=own.views)
+
+    def _collapsed(self, nest: Nest, known: tuple[CollapsedView, ...]) -> Rewrite:
+        outer, inner = self.outer, self.inner
+        views = {(view.source, view.axis): view for view in known}
 
         def collapsed(access: Access) -> Access:
             axes = _axes_of(access, outer)

@@ -9,8 +9,9 @@ from tdx.passes.structured_ops import generic_form, structured_ops
 from tdx.passes.tile_by_target import decide_tiling
 from tdx.xdsl_gaps.reader import new_context, read_module
 
-AVX2 = {"avx2": {"bits": 256, "registers": 16}}
-AVX512 = {"avx512": {"bits": 512, "registers": 32, "masks": True}}
+# Units with these names imply no CPU feature, so their code runs on any machine.
+AVX2 = {"narrow": {"bits": 256, "registers": 16}}
+AVX512 = {"wide": {"bits": 512, "registers": 32, "masks": True}}
 CPU = CpuAttr(memory="L1:32K/64/8-L2:1M/64/16-L3:32M/64/16@8", units=AVX512, cores=8)
 
 

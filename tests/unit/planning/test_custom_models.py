@@ -49,7 +49,7 @@ def test_a_model_sees_the_op_its_shapes_the_options_and_the_unit():
     assert isinstance(request.op, GenericOp)
     assert request.problem.extents == (37, 45, 29)
     assert request.problem.operands[0].element_type == "f32"
-    assert (request.options.num_threads, request.unit.name) == (3, "avx512")
+    assert (request.options.num_threads, request.unit.name) == (3, "wide")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_wrong_schedule_is_refused(change, message):
 @pytest.mark.parametrize("form", ["memref", "tensor", "dynamic"])
 @pytest.mark.parametrize("answer", [GOOD, TileSizes((5, 11, 7)), TileSizes((0, 100, 1))])
 def test_a_schedule_from_outside_gives_the_right_numbers(form, answer):
-    module = module_of(KERNEL.mlir(form), CpuAttr(units={"simd": AVX2["avx2"]}))
+    module = module_of(KERNEL.mlir(form), CpuAttr(units={"simd": AVX2["narrow"]}))
     tile_by_target(module, lambda _: answer)
     vectorize_by_target(module)
     assert not any(isinstance(op, GenericOp) for op in module.walk())

@@ -134,7 +134,7 @@ def test_tile_sizes_on_a_gpu_give_blocks_of_threads(sizes):
 def test_explanations_name_the_assumed_values_and_defaults_that_were_read():
     cpu = CpuAttr(
         memory="L1:32K/64/8-L2:1M", units=AVX2 | AVX512, cores=4,
-        assumed=["memory/L1/size", "units/avx2/bits", "cores"],
+        assumed=["memory/L1/size", "units/narrow/bits", "cores"],
     )  # fmt: skip
     told = explain(decide(LARGE, cpu))
     assert told.assumed == ["memory/L1/size"]

@@ -11,7 +11,7 @@ from tests.differential.harness import check
 from tests.unit.planning.random_trees import random_model
 
 
-@pytest.mark.needs("mlir", "openmp")
+@pytest.mark.needs("mlir")
 def test_random_trees_on_random_ops():
     cases = [replace(make_case(1, number), passes=(TILE, VECTORIZE)) for number in range(0, 24, 2)]
     accepted = []

@@ -33,7 +33,7 @@ from tdx.loops.stages import Buffer, NestTransform, Rewrite, Stage, over_loops
 from tdx.planning.explanation import explain
 from tests.unit.planning.programs import AVX2, compiled, decide, matmul, module_of
 
-CPU = CpuAttr(units={"simd": AVX2["avx2"]})
+CPU = CpuAttr(units={"simd": AVX2["narrow"]})
 PRODUCT = matmul(37, 45, 29)
 ORDER = (0, 1, 2)
 WIDE = MicroKernel(Block((3, 16, 1), vector_loop=1, lanes=8), ORDER)

@@ -3,7 +3,8 @@
 `$operands` stands for `ins(...) outs(...)`, and `$results` for the arrow and the result types.
 """
 
-from tests.differential.bodies import APPROXIMATED, (
+from tests.differential.bodies import (
+    APPROXIMATED,
     SIGNIFICAND_BITS,
     Body,
     is_float,

@@ -25,7 +25,7 @@ from tdx.xdsl_gaps.reader import read_module
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 LANGUAGES = {"sh", "python", "mlir", "text", "toml", "json"}
-NEEDS_MLIR = re.compile(r"mlir-opt|tdx bench|tdx\.native")
+NEEDS_MLIR = re.compile(r"mlir-opt|tdx bench|tdx compile|tdx\.native")
 
 # One interpreter runs a whole page, so that what a block registers or imports stays out of pytest.
 RUN_PAGE = """

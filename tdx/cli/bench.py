@@ -3,37 +3,33 @@
 import argparse
 import multiprocessing
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
-from xdsl.passes import ModulePass
 
+from tdx.cli.kernel_table import kernel_table
+from tdx.cli.progress import showing_progress
 from tdx.cli.reading import read_file
+from tdx.cli.reports import kernel_reports
+from tdx.cli.target_options import add_target_options, attach_target_options
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import printable
-from tdx.native import peak_flops
+from tdx.native import compile_module, peak_flops
+from tdx.native.laps import add_laps
+from tdx.native.precise_sums import widen_sums
 from tdx.native.signature import parameter_of
 from tdx.native.trial import Trial, largest_error, run_trial, with_sizes
 from tdx.native.workload import Known, count_operations
-from tdx.passes.attach_target import AttachTargetPass
-from tdx.passes.lower_target import LowerTargetPass
-from tdx.passes.tile_by_target import TileByTargetPass
-from tdx.passes.vectorize_by_target import VectorizeByTargetPass
+from tdx.passes.optimize_by_target import optimize_by_target, optimize_kernels
 from tdx.scopes import walk_with_targets
+from tdx.scopes.lowering import lower_target
 from tdx.xdsl_gaps.linalg_ops import is_structured
-from tdx.xdsl_gaps.writer import write_module
-
-_PIPELINES: Mapping[str, Sequence[ModulePass]] = {
-    "untransformed": (LowerTargetPass(),),
-    "transformed": (TileByTargetPass(), VectorizeByTargetPass(), LowerTargetPass()),
-}
 
 
 @dataclass(frozen=True)
@@ -50,12 +46,13 @@ class _Subject:
 def main(argv: list[str]) -> int:
     """Measure the file that `argv` names."""
     options = _parser().parse_args(argv)
-    context, module = read_file(options.file)
-    if options.target is not None or options.threads is not None:
-        AttachTargetPass(target=options.target, num_threads=options.threads).apply(context, module)
+    with showing_progress() as progress:
+        progress(f"reading {options.file}")
+        context, module = read_file(options.file)
+    attach_target_options(options, context, module)
     subjects = [_subject(module, name, options.sizes) for name in _names(module, options.function)]
     for subject in subjects:
-        print(_measure(context, subject, options.seconds), flush=True)
+        (_measure_kernels if options.kernels else _measure)(subject, options.seconds)
     return 0
 
 
@@ -81,8 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", help="an MLIR file, or - for standard input")
     add("--function", metavar="NAME", help="the function to measure (default: each public one)")
-    add("--target", metavar="SOURCE", help="a description to put on the module, as for `tdx show`")
-    add("--threads", type=int, metavar="N", help="the module's num_threads option")
+    add_target_options(parser)
+    add("--kernels", action="store_true", help="time the transformed code alone, kernel by kernel")
     add(
         "--sizes",
         type=_sizes,
@@ -135,31 +132,79 @@ def _subject(whole: ModuleOp, name: str, sizes: Sequence[int]) -> _Subject:
     return _Subject(name, module, arguments, operations, threads)
 
 
-def _measure(context: Context, subject: _Subject, budget_seconds: float) -> str:
-    console = Console(stderr=True)
-    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+def _measure(subject: _Subject, budget_seconds: float) -> None:
     trials: dict[str, Trial] = {}
-    for form, passes in _PIPELINES.items():
-        shown = console.is_terminal
-        with Progress(*columns, console=console, transient=True, disable=not shown) as progress:
-            progress.add_task(printable(f"@{subject.name}: compiling and timing it {form}"))
+    with showing_progress() as progress:
+        for form in ("untransformed", "transformed"):
+            progress(f"@{subject.name}: compiling and timing it {form}")
             module = subject.module.clone()
-            for pass_ in passes:
-                pass_.apply(context, module)
-            trials[form] = _run_apart(write_module(module), subject, form, budget_seconds)
+            if form == "transformed":
+                optimize_by_target(module)
+            trials[form] = _run_apart(module, subject, form, budget_seconds)
+        verdict = _verdict(subject, trials["untransformed"], trials["transformed"], progress)
+    print(_report(subject, trials, verdict), flush=True)
+
+
+def _verdict(
+    subject: _Subject, before: Trial, after: Trial, progress: Callable[[str], None]
+) -> str:
+    """Raises `TdxError` if `after` agrees neither with `before` nor with a more precise form."""
     try:
-        error = largest_error(*trials.values())
+        error = largest_error(before, after)
     except TdxError as disagreement:
-        raise TdxError(f"@{subject.name}: {disagreement}") from None
-    return _report(subject, trials, error)
+        error = disagreement
+    if not error:
+        return "results are equal"
+    if widen_sums(module := subject.module.clone()):
+        progress(f"@{subject.name}: compiling and running it with sums in f64")
+        precise = _run_apart(module, subject, "with sums in f64", 0)
+        try:
+            return f"results agree to {largest_error(precise, after):.1e} with sums in f64"
+        except TdxError as disagreement:
+            # Sums that keep their order drift as the original's do.
+            error = disagreement if isinstance(error, TdxError) else error
+    if isinstance(error, TdxError):
+        raise TdxError(f"@{subject.name}: {error}")
+    return f"results agree to {error:.1e}"
 
 
-def _run_apart(text: str, subject: _Subject, form: str, budget_seconds: float) -> Trial:
+def _measure_kernels(subject: _Subject, budget_seconds: float) -> None:
+    with showing_progress() as progress:
+        progress(f"@{subject.name}: compiling and timing it")
+        kernels = kernel_reports(subject.module)
+        calls = [call for _, each in kernels for call in each]
+        stopwatch = add_laps(subject.module, calls) if calls else []
+        optimize_kernels(subject.module)
+        trial = _run_apart(
+            subject.module, subject, "transformed", budget_seconds, stopwatch, len(calls)
+        )
+    laps = iter(trial.laps)
+    timed = [(sum(next(laps) for _ in each), report) for report, each in kernels]
+    timed.sort(key=lambda pair: -pair[0])
+    total = sum(seconds for seconds, _ in timed)
+    print(f"{_heading(subject)}: {_duration(total).strip()} in {len(timed)} kernels")
+    columns = {
+        "time": [_duration(seconds) for seconds, _ in timed],
+        "share": [f"{seconds / (total or 1):.0%}" for seconds, _ in timed],
+    }
+    Console().print(kernel_table([report for _, report in timed], columns))
+
+
+def _run_apart(
+    module: ModuleOp,
+    subject: _Subject,
+    form: str,
+    budget_seconds: float,
+    clang_arguments: Sequence[str | Path] = (),
+    lap_count: int = 0,
+) -> Trial:
     """In another process, which may crash, and which Ctrl-C stops even in compiled code."""
+    lower_target(module)
+    library = compile_module(module, threads=subject.threads, clang_arguments=clang_arguments)
     server = multiprocessing.get_context("forkserver")
     server.set_forkserver_preload([run_trial.__module__])
     with ProcessPoolExecutor(1, server, signal.signal, (signal.SIGINT, signal.SIG_DFL)) as pool:
-        job = (text, subject.name, subject.arguments, subject.threads, budget_seconds)
+        job = (library.path, subject.name, subject.arguments, budget_seconds, lap_count)
         try:
             return pool.submit(run_trial, *job).result()
         except MemoryError as error:
@@ -189,16 +234,19 @@ def _rate(subject: _Subject, seconds: float, threads: int) -> str:
     return f"  {flops / seconds / 1e9:7.1f} GFLOP/s  {share}"
 
 
-def _report(subject: _Subject, trials: Mapping[str, Trial], error: float) -> str:
+def _heading(subject: _Subject) -> str:
     shapes = ", ".join(
         "x".join(map(str, known)) if isinstance(known, tuple) and known else str(known or "scalar")
         for known in subject.arguments
     )
     threads = f" on {subject.threads} threads" if subject.threads > 1 else ""
-    lines = [printable(f"@{subject.name}({shapes}){threads}")]
+    return printable(f"@{subject.name}({shapes}){threads}")
+
+
+def _report(subject: _Subject, trials: Mapping[str, Trial], verdict: str) -> str:
+    lines = [_heading(subject)]
     for (form, trial), used in zip(trials.items(), (1, subject.threads), strict=True):
         rate = _rate(subject, trial.seconds, used)
         lines.append(f"  {form:13} {_duration(trial.seconds)}{rate}".rstrip())
     before, after = (trial.seconds for trial in trials.values())
-    agreement = f"results agree to {error:.1e}" if error else "results are equal"
-    return "\n".join([*lines, f"  {before / after:.2f}x the speed; {agreement}"])
+    return "\n".join([*lines, f"  {before / after:.2f}x the speed; {verdict}"])

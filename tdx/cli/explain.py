@@ -2,36 +2,28 @@
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-from xdsl.dialects.builtin import FileLineColLoc
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import ModuleOp
 
 from tdx.cli.drawing import human_size
+from tdx.cli.kernel_table import kernel_table
+from tdx.cli.progress import showing_progress
 from tdx.cli.reading import read_file
+from tdx.cli.reports import Report, kernel_reports, op_reports
+from tdx.cli.target_options import add_target_options, attach_target_options
 from tdx.interfaces.wording import printable
-from tdx.loops.overlap import Overlaps
-from tdx.loops.refusal import Refusal
-from tdx.passes.attach_target import AttachTargetPass
-from tdx.passes.structured_ops import generic_form, ops_on_buffers
-from tdx.passes.tile_by_target import decide_tiling
-from tdx.planning.explanation import Explanation, explain
-from tdx.scopes import ResolvedTarget
-from tdx.scopes.holders import label
+from tdx.passes.structured_ops import structured_ops
+from tdx.planning.explanation import Explanation
 
-
-@dataclass(frozen=True)
-class Report:
-    op: str
-    line: int | None
-    target: str
-    scope: str
-    left_alone: str | None
-    plan: Explanation | None
+_NETWORK_OPS = 16
+"""A function with this many linalg ops on tensors is explained by kernel."""
+_SUMMARY_ROWS = 12
 
 
 def main(argv: list[str]) -> int:
@@ -40,42 +32,53 @@ def main(argv: list[str]) -> int:
         description="Say what the passes would do with each linalg op of a file, and why.",
     )
     parser.add_argument("file", help="an MLIR file, or - for standard input")
+    add_target_options(parser)
     parser.add_argument(
-        "--target", metavar="SOURCE", help="put this description on the module first"
+        "--by",
+        choices=("op", "kernel"),
+        help="each op as tile-by-target finds it, or each kernel of optimize-by-target and "
+        "`tdx compile` (default: kernel for a network's table, or else op)",
     )
     parser.add_argument("--format", choices=("table", "json"), default="table")
     parser.add_argument(
         "--json", action="store_const", const="json", dest="format", help="same as --format json"
     )
     arguments = parser.parse_args(argv)
-    ctx, module = read_file(arguments.file)
-    if arguments.target is not None:
-        AttachTargetPass(target=arguments.target).apply(ctx, module)
-    found = ops_on_buffers(module)
-    overlaps = Overlaps(module)
-    reports = [_report(op, target, overlaps) for op, target in found]
+    with showing_progress() as progress:
+        progress(f"reading {arguments.file}")
+        context, module = read_file(arguments.file)
+        attach_target_options(arguments, context, module)
+        by = arguments.by or (
+            "kernel" if arguments.format == "table" and _is_network(module) else ""
+        )
+        progress("planning")
+        reports = [r for r, _ in kernel_reports(module)] if by == "kernel" else op_reports(module)
     if arguments.format == "json":
         print(json.dumps([asdict(report) for report in reports], indent=2))
     elif not reports:
-        print("no linalg ops")
+        print("no kernels" if by == "kernel" else "no linalg ops")
     else:
+        if by == "kernel":
+            _print_summary(reports)
         _print_tables(reports)
     return 0
 
 
-def _report(op: Operation, target: ResolvedTarget, overlaps: Overlaps) -> Report:
-    reason = plan = None
-    with generic_form(op) as generic:
-        try:
-            plan = explain(decide_tiling(op, generic, target, overlaps))
-        except Refusal as refusal:
-            reason = str(refusal)
-    name = target.query("model", default=None) or target.query(
-        "name", default=target.attribute.name
-    )
-    line = op.location.line.data if isinstance(op.location, FileLineColLoc) else None
-    device = f"{target.device}: " if target.device else ""
-    return Report(label(op), line, f"{device}{name}", target.origin, reason, plan)
+def _is_network(module: ModuleOp) -> bool:
+    counts = Counter(op.parent for op, _ in structured_ops(module) if op.results)
+    return max(counts.values(), default=0) >= _NETWORK_OPS
+
+
+def _print_summary(reports: list[Report]) -> None:
+    console, total = Console(), sum(report.estimated_cycles for report in reports)
+    calls, shown = sum(report.calls for report in reports), reports[:_SUMMARY_ROWS]
+    heading = f"{len(reports)} kernels in {calls} calls, about {total / 1e6:.2f} million cycles"
+    console.print(Text(heading, style="bold"))
+    shares = [report.estimated_cycles / (total or 1) for report in reports]
+    console.print(kernel_table(shown, {"share": [f"{share:.0%}" for share in shares]}))
+    if rest := shares[len(shown) :]:
+        console.print(Text(f"{sum(rest):5.0%}  in the other {len(rest)}"))
+    console.print()
 
 
 def _print_tables(reports: list[Report]) -> None:

@@ -18,8 +18,11 @@ _C_TYPES = {
     "f32": "float",
     "f64": "double",
 } | {f"i{bits}": f"int{bits}_t" for bits in (8, 16, 32, 64)}
-_TAKEN = re.compile(r"main|madvise|sched_yield|(_|tdx_|TDX_|pthread_).*|.*_t|[^A-Za-z].*|")
-"""Names that the runtime uses, that C reserves, or that are no identifier."""
+_TAKEN = re.compile(
+    r"main|defined|madvise|sched_yield|(_|tdx_|TDX_|pthread_).*|.*_t|[^A-Za-z].*|"
+    r"|(and|or|xor|not)(_eq)?|bitand|bitor|compl"
+)
+"""Names that the runtime uses, that C or C++ reserves, or that are no identifier."""
 _STATUS_CODES = {
     "TDX_ASSERTION_FAILED": (runtime_calls.ASSERTION_FAILED, "such as an index past a table's end"),
     "TDX_SIZES_DISAGREE": (runtime_calls.BAD_SIZES, "the sizes given do not fit the function"),
@@ -59,29 +62,22 @@ def _identifier(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", text)
 
 
+def _failing(names: Sequence[str], language: str, test: str) -> set[int]:
+    """The positions of the names that are keywords or macros, or for which `test` holds."""
+    cases = (
+        f"#if !__is_identifier({name}) || defined({name}) || {test.format(name)}\n{n}\n#endif\n"
+        for n, name in enumerate(names)
+        if not _TAKEN.fullmatch(name)
+    )
+    command = (find_toolchain().clang, "-E", "-P", "-x", language, "-")
+    return set(map(int, run_tool(*command, text="#include <stdbool.h>\n" + "".join(cases)).split()))
+
+
 def c_names(signatures: Sequence[Signature], library_name: str) -> list[str]:
     """A name that C cannot have, such as `main` or `exp`, gets the library's in front of it."""
     wanted = [_identifier(signature.name) for signature in signatures]
-    tests = (
-        f"#if !__is_identifier({name}) || __has_builtin({name}) || defined({name})\n{n}\n#endif\n"
-        for n, name in enumerate(wanted)
-        if not _TAKEN.fullmatch(name)
-    )
-    source = "#include <stdbool.h>\n" + "".join(tests).replace("defined(defined)", "1")
-    reserved = {
-        int(word)
-        for language in ("c", "c++")
-        for word in run_tool(
-            find_toolchain().clang,
-            "-E",
-            "-P",
-            "-fno-operator-names",
-            "-x",
-            language,
-            "-",
-            text=source,
-        ).split()
-    }
+    # C++ has built-in functions of its own, such as `forward`, but in a namespace.
+    reserved = _failing(wanted, "c", "__has_builtin({0})") | _failing(wanted, "c++", "0")
     stem = _identifier(library_name)
     stem = f"lib_{stem}" if _TAKEN.fullmatch(f"{stem}_") else stem
     names: list[str] = []

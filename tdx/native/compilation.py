@@ -31,7 +31,7 @@ FORMS = {
     ".o": ("-c",),
     # LLVM's own assembler would write out the weights that the file includes.
     ".s": ("-S", "-fno-integrated-as"),
-    ".ll": ("-S", "-emit-llvm"),
+    ".ll": ("-S", "-emit-llvm", "-fno-discard-value-names"),
 }
 """clang's flags, by the output's suffix."""
 

@@ -110,14 +110,14 @@ class Library:
             # The system knows a library by its name, and would give an older one of the same name.
             with TemporaryDirectory(prefix="tdx-") as directory:
                 (link := Path(directory, "library.so")).symlink_to(path.resolve(strict=True))
-                self._loaded = ctypes.CDLL(str(link))
+                self.handle = ctypes.CDLL(str(link))
         except OSError as error:
             cause = error.strerror or str(error).partition("library.so: ")[2] or error
             if not error.strerror and "No such file" in str(cause):  # How glibc says it.
                 cause = "it is for another kind of machine"
             raise TdxError(f"cannot load {path}: {cause}") from None
         try:
-            text = ctypes.string_at(ctypes.addressof(ctypes.c_char.in_dll(self._loaded, INTERFACE)))
+            text = ctypes.string_at(ctypes.addressof(ctypes.c_char.in_dll(self.handle, INTERFACE)))
         except ValueError:
             raise TdxError(f"cannot load {path}: `tdx compile` did not make it") from None
         if (interface := json.loads(text))["format"] != INTERFACE_FORMAT:
@@ -131,9 +131,9 @@ class Library:
 
     def __getitem__(self, name: str) -> Function:
         number = find_signature(name, self._signatures, self._uncallable)
-        table = (ctypes.c_void_p * len(self._signatures)).in_dll(self._loaded, ENTRY_TABLE)
+        table = (ctypes.c_void_p * len(self._signatures)).in_dll(self.handle, ENTRY_TABLE)
         return Function(
-            self._signatures[number], _Entry(table[number]), _Entry((FINISH, self._loaded))
+            self._signatures[number], _Entry(table[number]), _Entry((FINISH, self.handle))
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import ml_dtypes
@@ -9,10 +10,13 @@ import numpy as np
 
 from tdx.interfaces.errors import TdxError
 from tdx.native.arguments import Array, aligned_empty
-from tdx.native.library import compile_module
+from tdx.native.laps import lap_seconds
+from tdx.native.library import load
 from tdx.native.signature import Parameter
 from tdx.native.timing import best_seconds
 from tdx.native.workload import Known
+
+_LONG_CALL_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Trial:
 
     outputs: dict[str, Array]
     seconds: float
+    laps: Sequence[float] = ()
 
 
 def with_sizes(parameters: Sequence[Parameter], sizes: Sequence[int]) -> list[Known]:
@@ -72,10 +77,11 @@ def _random_argument(rng: np.random.Generator, parameter: Parameter, known: Know
 
 
 def run_trial(
-    text: str, name: str, known: Sequence[Known], threads: int, budget_seconds: float
+    path: Path, name: str, known: Sequence[Known], budget_seconds: float, lap_count: int = 0
 ) -> Trial:
-    """Compile `text` and try its function `name`, on arguments that `with_sizes` gave."""
-    function = compile_module(text, threads=threads)[name]
+    """Try the function `name` of a library, on arguments that `with_sizes` gave."""
+    library = load(path)
+    function = library[name]
     parameters, rng = function.signature.arguments, np.random.default_rng(0)
     arguments = [_random_argument(rng, *each) for each in zip(parameters, known, strict=True)]
     returned: list[Any] = []
@@ -86,9 +92,10 @@ def run_trial(
     for n, (parameter, argument) in enumerate(zip(parameters, arguments, strict=True)):
         if parameter.kind == "memref":
             outputs[f"argument {n}"] = argument.copy()
-    if seconds < budget_seconds:
+    # The first call also prepares the constants, so only a very long one stands for the others.
+    if budget_seconds and seconds < max(budget_seconds, _LONG_CALL_SECONDS):
         seconds = min(seconds, best_seconds(function.bind(*arguments), budget_seconds))
-    return Trial(outputs, seconds)
+    return Trial(outputs, seconds, lap_seconds(library, lap_count))
 
 
 def largest_error(expected: Trial, actual: Trial) -> float:

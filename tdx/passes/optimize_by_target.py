@@ -31,6 +31,11 @@ def to_kernels(module: Operation, frees_all: bool = False) -> None:
 def optimize_by_target(module: Operation, frees_all: bool = False) -> None:
     """Do what the pass of this name does."""
     to_kernels(module, frees_all)
+    optimize_kernels(module)
+
+
+def optimize_kernels(module: Operation) -> None:
+    """The steps after `to_kernels`."""
     pack_constants(module)
     tile_by_target(module)
     vectorize_by_target(module)

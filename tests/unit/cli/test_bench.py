@@ -1,6 +1,7 @@
 """`tdx bench`."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,6 @@ def test_each_public_function_is_checked_and_timed(run):
     assert printed.endswith("x the speed; results are equal\n")
 
 
-@pytest.mark.needs("mlir")
 def test_function_sizes_target_and_threads_can_be_chosen(run):
     options = "--function matmul --sizes 90,30,30,50,90,50 --target x86-64 --threads 2"
     status, printed = run(*options.split())
@@ -78,12 +78,11 @@ def test_mistakes_end_in_one_line(run, options, message):
 
 
 def test_a_disagreement_is_an_error(run, monkeypatch):
-    class DropEveryMatmul:
-        def apply(self, context, module):
-            for op in [op for op in module.walk() if op.name == "linalg.matmul"]:
-                op.parent.erase_op(op)
+    def drop_every_matmul(module):
+        for op in [op for op in module.walk() if op.name == "linalg.matmul"]:
+            op.parent.erase_op(op)
 
-    monkeypatch.setitem(bench._PIPELINES, "transformed", (DropEveryMatmul(),))
+    monkeypatch.setattr(bench, "optimize_by_target", drop_every_matmul)
     status, printed = run("--function", "matmul", "--sizes", "8")
     assert status == 1
     assert re.search(r"@matmul: .* disagrees in \d+ elements of argument 2", printed)
@@ -98,3 +97,44 @@ def test_a_crash_is_an_error(run):
         1,
         "tdx bench: error: @wild crashed on random data, untransformed\n",
     )
+
+
+LONG_SUM = """
+func.func @sum(%x: {kind}<100000xbf16>, %z: {kind}<bf16>) {arrow} {{
+  {name} linalg.reduce ins(%x : {kind}<100000xbf16>) outs(%z : {kind}<bf16>) dimensions = [0]
+    (%a: bf16, %b: bf16) {{
+      %square = arith.mulf %a, %a : bf16
+      %s = arith.addf %square, %b : bf16
+      linalg.yield %s : bf16
+    }}
+  func.return {result}
+}}"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG_SUM.format(kind="memref", arrow="", name="", result=""),
+        LONG_SUM.format(
+            kind="tensor", arrow="-> tensor<bf16>", name="%r =", result="%r : tensor<bf16>"
+        ),
+    ],
+    ids=["memref", "tensor"],
+)
+def test_a_reordered_sum_is_judged_against_a_precise_one(run, text):
+    """The original stops growing at 256, and the true sum is about 33,000."""
+    status, printed = run(text=text)
+    assert status == 0
+    assert float(re.search(r"agree to (\S+) with sums in f64", printed)[1]) < 2**-7
+
+
+def test_kernels_are_timed_one_by_one_beside_their_estimates(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    text = (Path(__file__).parents[3] / "examples" / "mlp.mlir").read_text()
+    status, printed = run("--kernels", text=text)
+    assert status == 0
+    rows = re.findall(r"^ *([\d.]+) .?s +(\d+)% +1 +[\d.]+ +\w+.* -> ", printed, re.MULTILINE)
+    shares = [int(share) for _, share in rows]
+    assert len(shares) >= 2
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(100, abs=len(shares))

@@ -1,4 +1,6 @@
 import json
+import re
+from itertools import pairwise
 from pathlib import Path
 
 from tdx.cli.main import main
@@ -48,3 +50,25 @@ def test_names_are_not_read_as_markup(capsys, tmp_path):
 def test_a_missing_file_is_one_line(capsys):
     assert main(["explain", "absent.mlir"]) == 1
     assert capsys.readouterr().err == "absent.mlir: error: No such file or directory\n"
+
+
+def test_a_network_starts_with_its_kernels_the_costliest_first(capsys, tmp_path, monkeypatch):
+    sizes = [8, 8, *[64] * 16, 8]
+    types = [f"tensor<4x{size}xf32>" for size in sizes]
+    lines = [f"func.func @net(%x0: {types[0]}) -> {types[-1]} {{"]
+    for n, (old, new) in enumerate(pairwise(sizes)):
+        weights = f"tensor<{old}x{new}xf32>"
+        lines += [
+            f"%w{n} = arith.constant dense<{n}.5> : {weights}",
+            f"%z{n} = arith.constant dense<0.0> : {types[n + 1]}",
+            f"%x{n + 1} = linalg.matmul ins(%x{n}, %w{n} : {types[n]}, {weights}) "
+            f"outs(%z{n} : {types[n + 1]}) -> {types[n + 1]}",
+        ]
+    path = tmp_path / "net.mlir"
+    path.write_text("\n".join([*lines, f"return %x{len(sizes) - 1} : {types[-1]}", "}"]))
+    monkeypatch.setenv("COLUMNS", "200")
+    heading, _, first, *_ = explained(capsys, path, "--target", "haswell").splitlines()
+    assert re.fullmatch(r"\d kernels in \d+ calls, about [\d.]+ million cycles", heading)
+    assert re.match(r" *\d+% +15 .*linalg.matmul, line 10: 4x64, 64x64.* -> 4x64", first)
+    by_op = json.loads(explained(capsys, path, "--json"))
+    assert sum("linalg.matmul" in report["op"] for report in by_op) == 18

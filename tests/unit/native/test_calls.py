@@ -169,3 +169,18 @@ def read_only(array):
 def test_wrong_calls_are_refused(library, name, arguments, message):
     with pytest.raises(TdxError, match=message):
         library[name](*arguments)
+
+
+def test_an_output_may_not_overlap_another_argument(library):
+    a, out = numbers(3, 3), np.zeros((3, 3), np.float32)
+    with pytest.raises(TdxError, match="arguments 0 and 2 of @matmul overlap"):
+        library["matmul"](a, a.copy(), a)
+    library["matmul"](a, a, out)
+    np.testing.assert_array_equal(out, a @ a)
+
+
+def test_sizes_that_disagree_are_refused_before_anything_is_written(library):
+    out = np.zeros((4, 3), np.float32)
+    with pytest.raises(TdxError, match=r"@matmul.* sizes"):
+        library["matmul"](numbers(8, 8), numbers(8, 3), out)
+    assert not out.any()

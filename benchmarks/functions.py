@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from tdx import SPEC, CpuAttr, vectorize_by_target
 from tdx.loops.functions import APPROXIMATIONS
 from tdx.native import compile_module
+from tdx.native.codegen import machine_flags
 from tdx.native.library import Library
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.xdsl_gaps.reader import new_context, read_module
@@ -33,6 +34,11 @@ BODIES = {
     name: f"%r = math.{name} %x{', %y' if name == 'powf' else ''} : f32"
     for name in (*(op.name.removeprefix("math.") for op in APPROXIMATIONS), "rsqrt")
 }
+BODIES["sigmoid"] = """%one = arith.constant 1.0 : f32
+    %negated = arith.negf %x : f32
+    %power = math.exp %negated : f32
+    %sum = arith.addf %power, %one : f32
+    %r = arith.divf %one, %sum : f32"""
 CPU = CpuAttr(units={"simd": {"bits": 512, "registers": 32}})
 """A unit of no instruction set, so that the code runs on any machine."""
 _CHUNK = 2**16
@@ -42,6 +48,9 @@ class Error(NamedTuple):
     ulp: float
     x: float
     y: float
+
+
+_NO_ERROR = Error(0, 0, 0)
 
 
 def elementwise(name: str, body: str, type: str = "f32", size: int | str = "?") -> str:
@@ -80,9 +89,11 @@ def compiled(text: str, fused: bool) -> Library:
 def _checker() -> ctypes.CDLL:
     with TemporaryDirectory() as folder:
         path, source = Path(folder) / "functions.so", Path(__file__).with_suffix(".c")
-        run_tool(find_toolchain().clang, "-O2", "-shared", "-fPIC", source, "-o", path)
+        flags = ("-O3", *machine_flags(), "-shared", "-fPIC")
+        run_tool(find_toolchain().clang, *flags, source, "-o", path)
         checker = ctypes.CDLL(str(path))
     checker.largest_error.restype = ctypes.c_double
+    checker.position_of.restype = ctypes.c_size_t
     return checker
 
 
@@ -95,6 +106,11 @@ def exact_values(name: str, x: Floats, y: Floats) -> NDArray[np.float64]:
     if name == "rsqrt":
         with np.errstate(all="ignore"):
             return 1 / exact_values("sqrt", x, y)
+    if name == "sigmoid":
+        # Where the f32 `exp` overflows, the program as it is written gives 0.
+        power = exact_values("exp", -x, y)
+        with np.errstate(all="ignore"):
+            return np.where(np.isinf(power.astype(np.float32)), 0, 1 / (1 + power))
     exact = np.empty(x.size)
     apply = _checker().apply_binary if name == "powf" else _checker().apply_unary
     function = _libm()["pow" if name == "powf" else name]
@@ -103,13 +119,21 @@ def exact_values(name: str, x: Floats, y: Floats) -> NDArray[np.float64]:
 
 
 def largest_error(
-    library: Library, name: str, x: Floats, y: Floats, exact: NDArray[np.float64]
+    library: Library,
+    name: str,
+    x: Floats,
+    y: Floats,
+    exact: NDArray[np.float64],
+    so_far: Error = _NO_ERROR,
 ) -> Error:
-    actual, where = np.empty_like(x), ctypes.c_size_t()
+    actual = np.empty_like(x)
     library[f"vector_{name}"](x, y, actual)
-    size = ctypes.c_size_t(x.size)
-    ulp = _checker().largest_error(actual.ctypes, exact.ctypes, size, ctypes.byref(where))
-    return Error(ulp, float(x[where.value]), float(y[where.value]))
+    arrays = actual.ctypes, exact.ctypes, ctypes.c_size_t(x.size)
+    ulp = _checker().largest_error(*arrays)
+    if ulp <= so_far.ulp:
+        return so_far
+    where = _checker().position_of(*arrays, ctypes.c_double(ulp))
+    return Error(ulp, float(x[where]), float(y[where]))
 
 
 def inputs(name: str, stride: int) -> Iterator[tuple[Floats, Floats]]:
@@ -136,11 +160,13 @@ def main() -> None:
     worst = 0.0
     for name in arguments.names:
         libraries = [compiled(elementwise(name, BODIES[name]), fused) for fused in (True, False)]
-        errors = [Error(0, 0, 0)] * 2
+        errors = [_NO_ERROR] * 2
         for x, y in inputs(name, arguments.stride):
             exact = exact_values(name, x, y)
-            found = (largest_error(library, name, x, y, exact) for library in libraries)
-            errors = list(map(max, errors, found))
+            errors = [
+                largest_error(library, name, x, y, exact, error)
+                for library, error in zip(libraries, errors, strict=True)
+            ]
         cells = (f"{e.ulp:.2f} | {e.x:.9g}" + f", {e.y:.9g}" * (name == "powf") for e in errors)
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
         worst = max(worst, *(error.ulp for error in errors))

@@ -79,6 +79,8 @@ class Problem:
     """If the body adds the product of two narrow integers to an `i32`: their types, like `u8`."""
     collapsible: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an outer and an inner loop that walk every operand as one longer loop would."""
+    selects: bool = False
+    """Whether each output only ever keeps its value or takes a better one, as in argmax."""
     origin: object = field(default=None, compare=False, repr=False)
     """In a `Request`, the loop nest that this was read from. `tdx.plan` transforms that nest."""
 
@@ -91,6 +93,10 @@ class Problem:
     def sequential_loops(self) -> tuple[int, ...]:
         """The loops that are not parallel: reductions, as a rule."""
         return tuple(n for n, parallel in enumerate(self.parallel) if not parallel)
+
+    def searches_along(self, loop: int | None) -> bool:
+        """Whether `loop` keeps its order, but vectors can skip iterations that change nothing."""
+        return self.selects and not self.reorderable and (loop,) == self.sequential_loops[-1:]
 
     def accumulates(self, operand: Operand) -> bool:
         """Whether `operand` is an output that can stay in registers across the reduction."""

@@ -113,3 +113,8 @@ def dot_kinds_of(unit: VectorUnit, features: Set[str]) -> frozenset[str]:
     return frozenset(
         name for name, kind in DOT_KINDS.items() if kind.instruction.runs_on(unit, features)
     )
+
+
+def has_plain_extremes(unit: VectorUnit) -> bool:
+    """Whether the unit's `max(a, b)` is just `a > b ? a : b`, which loses a NaN in `a`."""
+    return not unit.features.isdisjoint(("sse2", "avx", "avx2", "avx512f"))

@@ -51,6 +51,7 @@ _DIVISIONS = (
     arith.CeilDivUIOp,
     arith.FloorDivSIOp,
 )
+LOOKUPS = (memref.LoadOp, tensor.ExtractOp)
 _EXTENSIONS = (arith.ExtFOp, arith.ExtSIOp, arith.ExtUIOp)
 
 
@@ -134,7 +135,10 @@ class Body:
     @cached_property
     def ops(self) -> tuple[Operation, ...]:
         """The ops that the results depend on, in order."""
-        needed = set(self.results)
+        return self.ops_for(self.results)
+
+    def ops_for(self, values: Sequence[SSAValue]) -> tuple[Operation, ...]:
+        needed = set(values)
         live: list[Operation] = []
         for op in reversed(self.block.ops):
             if not needed.isdisjoint(op.results):
@@ -154,7 +158,8 @@ class Body:
 
     @cached_property
     def may_trap(self) -> bool:
-        return any(isinstance(op, _DIVISIONS) for op in self.ops)
+        """Whether it could fault on values that no iteration gives it."""
+        return any(isinstance(op, (*_DIVISIONS, *LOOKUPS)) for op in self.ops)
 
     @cached_property
     def uses_indices(self) -> bool:
@@ -172,7 +177,10 @@ class Body:
             if isinstance(op, linalg.IndexOp):
                 varying.add(op.result)
             elif op.regions or not varying.isdisjoint(op.operands):
-                if not has_vector_form(op) and formula_for(op, strict_fp=True) is None:
+                is_lookup = isinstance(op, LOOKUPS) and is_lane_type(op.results[0].type)
+                if is_lookup and isinstance(op.results[0].type, IndexType):
+                    return "there are no vectors of index"
+                if not (is_lookup or has_vector_form(op) or formula_for(op, strict_fp=True)):
                     return f"{op.name} has no vector form"
                 varying.update(op.results)
         return None
@@ -203,6 +211,24 @@ class Body:
             return _selected_extreme(op, old)
         kind = next((kind for cls, kind in COMBINERS.items() if isinstance(op, cls)), None)
         return kind if old.get_user_of_unique_use() is op else None
+
+    @cached_property
+    def selects(self) -> bool:
+        """Whether each output is a minimum, a maximum, or a select by a test of the outputs."""
+        olds = self.block.args[self.inputs :]
+
+        def chooses(old: SSAValue, new: SSAValue) -> bool:
+            op = new.owner
+            if not isinstance(op, Operation) or old not in op.operands:
+                return False
+            if isinstance(op, arith.SelectOp):
+                tests = self.ops_for([op.cond])
+                return op.cond is not old and any(v in olds for t in tests for v in t.operands)
+            return any(
+                isinstance(op, cls) and k[:3] in ("min", "max") for cls, k in COMBINERS.items()
+            )
+
+        return not self.may_trap and all(map(chooses, olds, self.results))
 
     def rounds_coarsely(self, output: int) -> bool:
         """Whether this output is a sum or a product that is rounded to 16 bits at each step."""

@@ -29,6 +29,7 @@ def problem_of(nest: Nest, strict_fp: bool) -> Problem:
         revisits=not all(nest.writes_once(o) or nest.accumulates(o) for o in nest.outputs),
         integer_product=nest.body.integer_product,
         collapsible=collapsible_loops(nest),
+        selects=all(map(nest.accumulates, nest.outputs)) and nest.body.selects,
     )
 
 

@@ -33,5 +33,7 @@ class RegisterTile:
     strict_fp: bool
     index_lanes: IntegerType
     """The type that stands for `index` in a vector."""
+    plain_extremes: bool
+    """Whether the unit's minimum and maximum are just a comparison and a select."""
     fill: FusedTile | None = None
     epilogue: FusedTile | None = None

@@ -71,7 +71,9 @@ def plan_register_tile(
     if dot is not None and not (dot in datapath.dot_kinds and is_dot_body(nest.body, dot)):
         dot = None
     index_lanes = IntegerType(index_bits(generic, hardware) or 64)
-    tile = RegisterTile(nest, problem, block, dot, options.strict_fp, index_lanes)
+    tile = RegisterTile(
+        nest, problem, block, dot, options.strict_fp, index_lanes, datapath.plain_extremes
+    )
     if len(nest.outputs) != 1 or not nest.accumulates(accumulator := nest.outputs[0]):
         return tile
     fill, epilogue = (_fused_tile(op, tile, hardware, options) for op in neighbours(generic))

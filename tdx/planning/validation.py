@@ -19,7 +19,7 @@ def block_fault(problem: Problem, block: Block) -> str | None:
         return f"d{loop} with {block.lanes} lanes is no vector loop"
     if block.lanes < 1 or block.lanes & (block.lanes - 1):
         return f"{block.lanes} lanes are no power of two"
-    if loop in sequential and not problem.reorderable:
+    if loop in sequential and not (problem.reorderable or problem.searches_along(loop)):
         return f"vectors along d{loop} {_REORDERS}"
     free = () if problem.revisits else sequential if problem.reorderable else sequential[-1:]
     if unrolled := [n for n in sequential if block.sizes[n] > 1 and n not in free]:

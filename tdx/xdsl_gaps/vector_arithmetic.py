@@ -108,7 +108,7 @@ def apply_to_vectors(builder: Builder, op: Operation, operands: Sequence[SSAValu
         return select(builder, *operands)
     if isinstance(op, arith.CmpiOp):
         predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
-        return _compare_integers(builder, predicate, *operands)
+        return compare_integers(builder, predicate, *operands)
     if isinstance(op, arith.CmpfOp):
         predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
         return _compare_floats(builder, predicate, *operands)
@@ -174,9 +174,7 @@ def _vector_type(vector: SSAValue) -> VectorType[Attribute]:
     return vector.type  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
 
 
-def _compare_integers(
-    builder: Builder, predicate: str, left: SSAValue, right: SSAValue
-) -> SSAValue:
+def compare_integers(builder: Builder, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
     code = IntegerAttr(llvm.ICmpPredicateFlag(predicate).to_int(), i64)
     return builder.result(llvm.ICmpOp(left, right, code))
 

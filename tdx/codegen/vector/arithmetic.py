@@ -11,11 +11,17 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from tdx.codegen.emitter import Emitter
 from tdx.codegen.vector.formulas import emit_formula
+from tdx.codegen.vector.lookups import Consecutive, look_up
 from tdx.codegen.vector.points import Point
-from tdx.loops.functions import formula_for
+from tdx.loops.body import LOOKUPS
+from tdx.loops.functions import extreme_formula, formula_for
+from tdx.loops.functions.formula import Formula
 from tdx.loops.index import Index
 from tdx.loops.nest import Nest
 from tdx.xdsl_gaps.vector_arithmetic import apply_to_vectors, vector_of, with_operands
+
+_Lanes = SSAValue | Consecutive
+"""A scalar, a vector, or indices that become a vector only if some op needs one."""
 
 
 def is_vector(value: SSAValue) -> bool:
@@ -44,40 +50,75 @@ class Arithmetic:
     fused: Mapping[SSAValue, arith.MulfOp]
     """For each sum that becomes a fused multiply-add, its multiplication."""
     strict_fp: bool
+    plain_extremes: bool
+    """Whether the unit's minimum and maximum are just a comparison and a select."""
 
     def evaluate(
-        self, origin: Mapping[int, Index], point: Point, load: Callable[[int], SSAValue]
+        self,
+        origin: Mapping[int, Index],
+        point: Point,
+        load: Callable[[int], SSAValue],
+        wanted: Sequence[SSAValue] | None = None,
     ) -> list[SSAValue]:
-        """What the body yields at `point`, given how to `load` each operand."""
-        body = self.nest.body
-        values: dict[SSAValue, SSAValue] = {}
+        """What the body yields at `point`, or its `wanted` values, given how to `load` operands."""
+        body, lanes = self.nest.body, point.lanes
+        values: dict[SSAValue, _Lanes] = {}
 
-        def get(value: SSAValue) -> SSAValue:
+        def known(value: SSAValue) -> _Lanes:
             if isinstance(value, BlockArgument) and value.block is body.block:
                 return load(value.index)
             return values.get(value, value)
 
-        for op in body.ops:
+        def get(value: SSAValue) -> SSAValue:
+            return self._in_lanes(known(value), lanes)
+
+        for op in body.ops if wanted is None else body.ops_for(wanted):
             if isinstance(op, linalg.IndexOp):
                 values[op.result] = self._index(op, origin, point)
             elif op.results[0] in self.fused:
                 product = self.fused[op.results[0]]
                 addend = next(value for value in op.operands if value is not product.result)
                 terms = [get(value) for value in (*product.operands, addend)]
-                values[op.results[0]] = self._multiply_add(terms, point.lanes)
+                values[op.results[0]] = self._multiply_add(terms, lanes)
             elif op not in self.fused.values():
-                operands = [get(value) for value in op.operands]
-                values.update(zip(op.results, self._apply(op, operands, point.lanes), strict=True))
-        return [get(result) for result in body.results]
+                if (result := self._addressing(op, [*map(known, op.operands)], lanes)) is not None:
+                    values[op.results[0]] = result
+                else:
+                    results = self.apply(op, [*map(get, op.operands)], lanes)
+                    values.update(zip(op.results, results, strict=True))
+        return [*map(get, body.results if wanted is None else wanted)]
 
-    def _apply(
+    def formula(self, op: Operation, on_vectors: bool) -> Formula | None:
+        """What is computed in place of the scalar `op`."""
+        cheaper = on_vectors and self.plain_extremes and not self.strict_fp and extreme_formula(op)
+        return cheaper or formula_for(op, self.strict_fp)
+
+    def _addressing(
+        self, op: Operation, operands: list[_Lanes], lanes: int | None
+    ) -> _Lanes | None:
+        """The result of a lookup that differs between lanes, or of moving consecutive indices."""
+        scalars = [v for v in operands if isinstance(v, SSAValue) and not is_vector(v)]
+        if lanes is None or len(scalars) == len(operands):
+            return None
+        if isinstance(op, LOOKUPS):
+            table, indices = scalars[0], operands[1:]
+            return self.emitter.shared(
+                (op, *operands, lanes), lambda: look_up(self.emitter, op, table, indices, lanes)
+            )
+        if isinstance(op, arith.AddiOp) and scalars:
+            moved = (v.first + Index.of(scalars[0]) for v in operands if isinstance(v, Consecutive))
+            return next(map(Consecutive, moved), None)
+        return None
+
+    def apply(
         self, op: Operation, operands: list[SSAValue], lanes: int | None
     ) -> Sequence[SSAValue]:
+        """The results of the scalar `op` on `operands`, of which any may be a vector."""
         emitter = self.emitter
         varying = [
             new for old, new in zip(op.operands, operands, strict=True) if new.type != old.type
         ]
-        if (formula := formula_for(op, self.strict_fp)) is not None:
+        if (formula := self.formula(op, bool(varying))) is not None:
             used = operands[: len(formula.block.args)]
             used = [splat(emitter, value, lanes if varying else None) for value in used]
             return [emitter.shared((op, *used), lambda: emit_formula(emitter, formula, op, used))]
@@ -101,17 +142,23 @@ class Arithmetic:
         product = emitter.result(arith.MulfOp(terms[0], terms[1], contract))
         return emitter.result(arith.AddfOp(terms[2], product, contract))
 
-    def _index(self, op: linalg.IndexOp, origin: Mapping[int, Index], point: Point) -> SSAValue:
-        emitter, lanes = self.emitter, point.lanes
+    def _index(self, op: linalg.IndexOp, origin: Mapping[int, Index], point: Point) -> _Lanes:
         subscript = self.nest.indices[op.dim.value.data]
         loops = dict(subscript.terms)
-        first = emitter.value(subscript.at(origin) + sum(point.offsets[loop] for loop in loops))
-        if self.vector_loop not in loops or lanes is None:
-            return first
+        first = subscript.at(origin) + sum(point.offsets[loop] for loop in loops)
+        if self.vector_loop not in loops or point.lanes is None:
+            return self.emitter.value(first)
+        return Consecutive(first)
+
+    def _in_lanes(self, value: _Lanes, lanes: int | None) -> SSAValue:
+        if isinstance(value, SSAValue):
+            return value
+        assert lanes is not None
+        emitter = self.emitter
         type = vector_of(emitter.index_lanes, lanes)
         ramp = emitter.constant(
             ("ramp", type),
             lambda: DenseIntOrFPElementsAttr.from_list(type, list(range(lanes))),  # pyright: ignore
         )
-        start = splat(emitter, first, lanes)
+        start = splat(emitter, emitter.value(value.first), lanes)
         return emitter.shared((start, ramp), lambda: emitter.result(arith.AddiOp(start, ramp)))

@@ -1,13 +1,14 @@
 """Emitting a formula, on vectors or on scalars. Both round alike, so they give the same bits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from xdsl.dialects import arith, math, scf, vector
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, VectorType, i1
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects import arith, math, vector
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, VectorType
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from tdx.codegen.emitter import Emitter
+from tdx.codegen.vector.rare_branches import any_lane, rarely
 from tdx.loops.functions.formula import Formula
 from tdx.xdsl_gaps.vector_arithmetic import (
     apply_to_vectors,
@@ -31,24 +32,13 @@ def emit_formula(
     if formula.out_of_range is None:
         return result
     rare = values[formula.out_of_range]
-    if lanes is None:
-        return _rarely(emitter, rare, lambda: _emit(emitter, op, operands, None), result)
-    any_lane = emitter.result(
-        vector.ReductionOp.create(
-            operands=[rare],
-            result_types=[i1],
-            properties={
-                "kind": vector.CombiningKindAttr(vector.CombiningKindFlag.OR),
-                "fastmath": arith.FastMathFlagsAttr("none"),
-            },
-        )
-    )
 
-    def mended() -> SSAValue:
+    def mended() -> list[SSAValue]:
+        exact = _emit(emitter, op, operands, lanes)
         # The other lanes keep their values, so that no result depends on its neighbours.
-        return select(emitter, rare, _emit(emitter, op, operands, lanes), result)
+        return [exact if lanes is None else select(emitter, rare, exact, result)]
 
-    return _rarely(emitter, any_lane, mended, result)
+    return rarely(emitter, any_lane(emitter, rare), mended, [result])[0]
 
 
 def _emit(
@@ -68,15 +58,3 @@ def _emit(
     if lanes is None:
         return emitter.result(with_operands(op, operands, [type]))
     return apply_to_vectors(emitter, op, operands)
-
-
-def _rarely(
-    emitter: Emitter, condition: SSAValue, build: Callable[[], SSAValue], usual: SSAValue
-) -> SSAValue:
-    """`build()` if `condition` holds. The hint keeps LLVM's spills around calls in that branch."""
-    unlikely = intrinsic(emitter, "llvm.expect.i1", [condition, emitter.number(0, i1)], i1)
-    taken = Block()
-    with emitter.inside(taken):
-        emitter.insert(scf.YieldOp(build()))
-    skipped = Block([scf.YieldOp(usual)])
-    return emitter.result(scf.IfOp(unlikely, [usual.type], Region(taken), Region(skipped)))

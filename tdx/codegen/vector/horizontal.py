@@ -8,12 +8,12 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import SSAValue
 
 from tdx.codegen.emitter import Emitter
-from tdx.codegen.vector.arithmetic import splat
+from tdx.codegen.vector.arithmetic import Arithmetic, splat
 from tdx.codegen.vector.operands import BlockOperand
 from tdx.codegen.vector.points import Point
 from tdx.codegen.vector.shuffles import resize, shuffle
 from tdx.loops.body import COMBINERS
-from tdx.loops.layout import element_type
+from tdx.loops.layout import element_type, placeholder
 from tdx.xdsl_gaps.vector_arithmetic import lanes_of, select, vector_of
 
 # x + -0.0 is x for every x, which does not hold for +0.0.
@@ -47,19 +47,30 @@ def update_partial(emitter: Emitter, old: SSAValue, new: SSAValue, point: Point)
 
 
 def combine(
-    emitter: Emitter, kind: str, partials: Sequence[SSAValue], output: BlockOperand, point: Point
+    arithmetic: Arithmetic,
+    kind: str,
+    partials: Sequence[SSAValue],
+    output: BlockOperand,
+    point: Point,
 ) -> SSAValue:
     """The new value of the output, from partial results that began as `first_partial`."""
-    type = element_type(output.array)
+    emitter, type = arithmetic.emitter, element_type(output.array)
     is_float = isinstance(type, AnyFloat)
     op = next(
-        op
+        op(placeholder(type), placeholder(type))
         for op, its_kind in COMBINERS.items()
         if its_kind == kind and issubclass(op, arith.FloatingPointLikeBinaryOperation) == is_float
     )
-    pending = list(partials)
+    pending, lanes = list(partials), lanes_of(partials[0])
     while len(pending) > 1:
-        pending.append(emitter.result(op(pending.pop(0), pending.pop(0))))
+        pending += arithmetic.apply(op, [pending.pop(0), pending.pop(0)], lanes)
+    if arithmetic.formula(op, on_vectors=True) is not None:
+        # LLVM would reduce the last lanes with the scalar op, and with branches.
+        total = pending[0]
+        for step in (lanes >> n for n in range(1, lanes.bit_length())):
+            swapped = shuffle(emitter, total, total, (n ^ step for n in range(lanes)))
+            (total,) = arithmetic.apply(op, [total, swapped], lanes)
+        return emitter.result(vector.ExtractOp(total, [0], type))
     regrouped = is_float and kind in _IDENTITIES
     flags = arith.FastMathFlagsAttr([FastMathFlag.REASSOC] if regrouped else "none")
     properties = {

@@ -26,7 +26,7 @@ from tdx.loops.index import ONE, ZERO, Index
 from tdx.loops.lane_access import streamed_operand
 from tdx.loops.nest import Nest
 
-_Slot = tuple[int, tuple[int, ...]]
+Slot = tuple[int, tuple[int, ...]]
 """An accumulator: its operand, and its place in the block."""
 
 
@@ -64,7 +64,7 @@ class KernelEmitter:
         for n, point in places:
             values = [slots[slot] for slot in self._slots(n, point)]
             if self._horizontal:
-                values = [combine(self.emitter, self._combiner(n), values, operands[n], point)]
+                values = [combine(self.arithmetic, self._combiner(n), values, operands[n], point)]
             if self.epilogue is None or not self.epilogue.overwrites_accumulator:
                 operands[n].store(point, values[0])
             totals[point] = values[0]
@@ -126,7 +126,7 @@ class KernelEmitter:
             for n, offset in enumerate(point.offsets)
         )
 
-    def _slots(self, operand: int, point: Point) -> list[_Slot]:
+    def _slots(self, operand: int, point: Point) -> list[Slot]:
         loop = self.block.vector_loop
         if not self._horizontal or loop is None:
             return [(operand, self._place(point))]
@@ -143,7 +143,7 @@ class KernelEmitter:
         self,
         loops: tuple[int, ...],
         spans: Mapping[int, Span],
-        slots: list[_Slot],
+        slots: list[Slot],
         carried: Carried,
     ) -> Carried:
         if not loops:
@@ -155,7 +155,7 @@ class KernelEmitter:
         whole = Span(ZERO, self.nest.extents[loops[0]])
         return for_blocks(self.emitter, whole, self.block, loops[0], carried, visit)
 
-    def _step(self, spans: Mapping[int, Span], slots: list[_Slot], carried: Carried) -> Carried:
+    def _step(self, spans: Mapping[int, Span], slots: list[Slot], carried: Carried) -> Carried:
         """One register block."""
         emitter = self.emitter
         totals = dict(zip(slots, carried, strict=True))

@@ -10,6 +10,7 @@ from tdx.codegen.emitter import Emitter
 from tdx.codegen.vector.arithmetic import Arithmetic
 from tdx.codegen.vector.kernel import KernelEmitter
 from tdx.codegen.vector.register_stages import RegisterStage
+from tdx.codegen.vector.searches import SearchEmitter
 from tdx.codegen.vector.storage import fastest_axis_last
 from tdx.loops.groups import postpone_deallocations
 from tdx.loops.nest import Nest
@@ -27,7 +28,9 @@ def vectorize(op: linalg.GenericOp, tile: RegisterTile) -> None:
     emitter, block = Emitter(last, tile.index_lanes), tile.block
     nest = _loadable(emitter, tile.nest)
     fused = {} if tile.strict_fp else fused_products(nest)
-    arithmetic = Arithmetic(emitter, nest, block.vector_loop, fused, tile.strict_fp)
+    arithmetic = Arithmetic(
+        emitter, nest, block.vector_loop, fused, tile.strict_fp, tile.plain_extremes
+    )
 
     def in_registers(stage: FusedTile | None) -> RegisterStage | None:
         if stage is None:
@@ -38,7 +41,8 @@ def vectorize(op: linalg.GenericOp, tile: RegisterTile) -> None:
         return RegisterStage(own, stage.problem, held, stage.test)
 
     fill, epilogue = in_registers(tile.fill), in_registers(tile.epilogue)
-    KernelEmitter(emitter, nest, tile.problem, block, arithmetic, tile.dot, fill, epilogue).emit()
+    kernel = KernelEmitter(emitter, nest, tile.problem, block, arithmetic, tile.dot, fill, epilogue)
+    (SearchEmitter.of(kernel) if tile.problem.searches_along(block.vector_loop) else kernel).emit()
     for each in dict.fromkeys((first, op, last)):
         # A pass that has listed the generic in an `scf.if` can tell by its parent that it is gone.
         for inner in [o for o in each.walk() if isinstance(o, linalg.GenericOp) and o is not each]:

@@ -8,11 +8,19 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, f32
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, f32, f64
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from tdx.loops.functions import error_function, exponentials, logarithms, powers, trigonometric
+from tdx.loops.functions import (
+    error_function,
+    exponentials,
+    extremes,
+    logarithms,
+    powers,
+    trigonometric,
+)
 from tdx.loops.functions.formula import Formula, Term
 
 _Function = Callable[..., Term | tuple[Term, Term]]
@@ -45,6 +53,25 @@ def formula_for(op: Operation, strict_fp: bool) -> Formula | None:
     if isinstance(op, math.PowFOp) and (exponent := _constant(op.rhs)) is not None:
         return _constant_power(type, float(exponent))
     return _in_f32(APPROXIMATIONS[op.__class__], type, len(op.operands))
+
+
+def extreme_formula(op: Operation) -> Formula | None:
+    """For a unit with plain extremes. It gives the op's value, though not a NaN's payload."""
+    if not isinstance(op, arith.MaximumfOp | arith.MinimumfOp):
+        return None
+    # LLVM does as well where it knows of one side, or of both, that it is no NaN.
+    if FastMathFlag.NO_NANS in op.fastmath.data or any(
+        _constant(v) is not None for v in op.operands
+    ):
+        return None
+    function = extremes.maximum if isinstance(op, arith.MaximumfOp) else extremes.minimum
+    type = op.results[0].type
+    return _binary(function, type) if type in (f32, f64) else None
+
+
+@cache
+def _binary(function: _Function, type: Attribute) -> Formula:
+    return Formula.of(function, [type, type])
 
 
 def _constant(value: SSAValue) -> float | None:

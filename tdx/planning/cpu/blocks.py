@@ -22,7 +22,10 @@ _SPARE_ONE_IN = 16
 
 def vector_loops(problem: Problem, extents: Sizes, datapath: Datapath) -> list[int | None]:
     """The loops that might run along vectors, or just `None` if the code must be scalar."""
-    legal = [*problem.parallel_loops, *(problem.sequential_loops if problem.reorderable else ())]
+    along = (
+        n for n in problem.sequential_loops if problem.reorderable or problem.searches_along(n)
+    )
+    legal = [*problem.parallel_loops, *along]
 
     def promise(loop: int) -> float:
         moved = [o for o in problem.operands if loop in o.loops and (o.read or o.written)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from math import ceil, log2, prod
+from math import ceil, log, log2, prod
 from typing import NamedTuple
 
 from tdx.interfaces.problem import Operand, Problem
@@ -23,6 +23,7 @@ _MODEST_EXTENT = 128
 _LOOP_INSTRUCTIONS = 2
 _CALL_CYCLES = 4
 """To enter and leave the sequential loops, beyond moving the accumulators."""
+_MISPREDICTION_CYCLES = 16
 _INTERFERENCE_CYCLES = 0.08
 """What a load, store or shuffle adds to a step even if its own execution port is not the limit."""
 _CODE_SIZE_SHARE = 3e-4
@@ -134,13 +135,14 @@ class KernelModel:
             stores += accesses * operand.written
             shuffles += moves * (operand.read + operand.written)
         chained = prod(sizes[n] for n in problem.sequential_loops if n != self.vector_loop)
+        searches = problem.searches_along(self.vector_loop)
         others = loads + stores + shuffles + _LOOP_INSTRUCTIONS
         step = _INTERFERENCE_CYCLES * others + max(
             (arithmetic + shuffles) / datapath.throughput_per_cycle,
             (loads + stores) / datapath.loads_per_cycle,
             stores,
             (arithmetic + others) / (datapath.throughput_per_cycle + datapath.loads_per_cycle + 1),
-            datapath.latency_cycles * problem.chain * chained if self._held else 0,
+            datapath.latency_cycles * problem.chain * chained if self._held and not searches else 0,
         )
         call = _CALL_CYCLES if self._held else 0.0
         for operand in self._held:
@@ -150,8 +152,22 @@ class KernelModel:
                 call += datapath.latency_cycles * log2(self.lanes) / 2
             call += accesses * (1 + 1 / datapath.loads_per_cycle)
             call += 2 * moves / datapath.throughput_per_cycle
+        if searches:
+            call += self._rescan_cycles(sizes)
         self._steps[sizes] = step, call, arithmetic + others
         return self._steps[sizes]
+
+    def _rescan_cycles(self, sizes: Sizes) -> float:
+        """What a search spends in scalar code. In random data, block `n` wins with chance 1/n."""
+        problem, loop = self.problem, self.problem.sequential_loops[-1]
+        blocks = prod(self.extents[n] for n in problem.sequential_loops) / sizes[loop]
+        rows = prod(sizes) / sizes[loop]
+        rescans = min(blocks, rows * (1 + log(max(1, blocks / rows))))
+        iteration = max(
+            self.datapath.latency_cycles * problem.chain,
+            rows * sum(w.instructions for w in problem.work) / self.datapath.throughput_per_cycle,
+        )
+        return rescans * (_MISPREDICTION_CYCLES + sizes[loop] * iteration)
 
     def _moves(self, operand: Operand, sizes: Sizes, counts: Sizes) -> _Moves:
         """The instructions that bring a block's values of `operand` to or from their lanes."""

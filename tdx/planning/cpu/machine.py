@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tdx.interfaces.hardware import Hardware, MemoryLevel, Options, VectorUnit
 from tdx.interfaces.problem import Problem
-from tdx.isa.instructions import dot_kinds_of
+from tdx.isa.instructions import dot_kinds_of, has_plain_extremes
 from tdx.planning.cpu.units import lanes_for
 from tdx.planning.defaults import DEFAULTS, Filler
 
@@ -39,6 +39,7 @@ class Datapath:
     masks: bool
     fma: bool
     dot_kinds: frozenset[str]
+    plain_extremes: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def machine_for(
         masks=fill(f"{path}/masks", known.masks, DEFAULTS.masks) and _maskable(problem, known),
         fma=fill(f"{path}/fma", known.fma, DEFAULTS.fma),
         dot_kinds=dot_kinds_of(known, hardware.features),
+        plain_extremes=has_plain_extremes(known),
     )
     levels = hardware.memory or tuple(MemoryLevel(f"L{n + 1}") for n in range(DEFAULTS.levels))
     caches = tuple(_cache(levels, n, options.num_threads, fill) for n in range(len(levels)))

@@ -9,6 +9,9 @@ from tdx.planning.defaults import DEFAULTS
 def lanes_for(problem: Problem, unit: VectorUnit) -> int:
     """The lanes of the op's widest element type, rounded down to a power of two."""
     used = [operand for operand in problem.operands if operand.read or operand.written]
+    if problem.selects and not problem.reorderable:
+        # A search along the vectors keeps its outputs, such as a 64-bit position, in scalars.
+        used = [operand for operand in used if not operand.written] or used
     widest = max(used, key=lambda operand: (operand.element_bytes, operand.written))
     bits = 8 * widest.element_bytes
     name = widest.element_type if "f" in widest.element_type else f"i{bits}"

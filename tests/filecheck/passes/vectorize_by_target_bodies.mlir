@@ -1,36 +1,62 @@
-// RUN: xdsl-opt -p tile-by-target,vectorize-by-target %s | filecheck %s
+// RUN: xdsl-opt -p vectorize-by-target %s | filecheck %s
 
-#identity = affine_map<(i) -> (i)>
+// Bodies that are more than arithmetic: functions, lookups and searches.
 
-builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {avx512 = {bits = 512, masks = true}}>} {
+#each = affine_map<(i) -> (i)>
+#one = affine_map<(i) -> ()>
 
-  // The ReLU that PyTorch exports. It passes NaN through, so it is no `maxnumf`; the comparison
-  // and the select are done as they are written.
-  // CHECK-LABEL: func.func @relu
-  // CHECK: %[[X:.*]] = vector.load %in
-  // CHECK: llvm.call @llvm.vp.select.v16f32(%{{.*}}, %[[X]],
-  func.func @relu(%in: memref<16xf32>, %out: memref<16xf32>) {
-    %zero = arith.constant 0.0 : f32
-    linalg.generic {indexing_maps = [#identity, #identity], iterator_types = ["parallel"]}
-        ins(%in : memref<16xf32>) outs(%out : memref<16xf32>) {
+builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {bits = 128}}>} {
+
+  // CHECK-LABEL: func.func @exp
+  // CHECK-NOT: math.exp
+  // CHECK: vector.fma {{.*}} : vector<4xf32>
+  // CHECK-NOT: math.exp
+  func.func @exp(%in: memref<4xf32>, %out: memref<4xf32>) {
+    linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
+        ins(%in : memref<4xf32>) outs(%out : memref<4xf32>) {
     ^bb0(%x: f32, %old: f32):
-      %positive = arith.cmpf ugt, %x, %zero : f32
-      %y = arith.select %positive, %x, %zero : f32
+      %y = math.exp %x : f32
       linalg.yield %y : f32
     }
     func.return
   }
 
-  // A masked-off lane would divide by zero, so this tail is a shorter vector.
-  // CHECK-LABEL: func.func @division
-  // CHECK-NOT: mask
-  // CHECK: arith.divsi {{.*}} : vector<5xi32>
-  func.func @division(%in: memref<5xi32>, %out: memref<5xi32>) {
-    linalg.generic {indexing_maps = [#identity, #identity], iterator_types = ["parallel"]}
-        ins(%in : memref<5xi32>) outs(%out : memref<5xi32>) {
-    ^bb0(%x: i32, %old: i32):
-      %y = arith.divsi %old, %x : i32
-      linalg.yield %y : i32
+  // The row's number stays a scalar.
+  // CHECK-LABEL: func.func @row
+  // CHECK: %[[ID:.*]] = memref.load %id[]
+  // CHECK: %[[ROW:.*]] = arith.index_cast %[[ID]] : i32 to index
+  // CHECK: vector.load %table[%[[ROW]], %{{.*}}] : memref<100x4xf32>, vector<4xf32>
+  func.func @row(%table: memref<100x4xf32>, %id: memref<i32>, %out: memref<4xf32>) {
+    linalg.generic {indexing_maps = [#one, #each], iterator_types = ["parallel"]}
+        ins(%id : memref<i32>) outs(%out : memref<4xf32>) {
+    ^bb0(%x: i32, %old: f32):
+      %row = arith.index_cast %x : i32 to index
+      %column = linalg.index 0 : index
+      %y = memref.load %table[%row, %column] : memref<100x4xf32>
+      linalg.yield %y : f32
+    }
+    func.return
+  }
+
+  // Vectors test each block. Only one that holds a new maximum runs in scalars.
+  // CHECK-LABEL: func.func @argmax
+  // CHECK: scf.for
+  // CHECK: vector.load %in
+  // CHECK: vector.reduction <or>
+  // CHECK: scf.if
+  // CHECK: scf.for
+  // CHECK: memref.load %in
+  // CHECK: arith.cmpf ogt, {{.*}} : f32
+  func.func @argmax(%in: memref<4096xf32>, %best: memref<f32>, %at: memref<i64>) {
+    linalg.generic {indexing_maps = [#each, #one, #one], iterator_types = ["reduction"]}
+        ins(%in : memref<4096xf32>) outs(%best, %at : memref<f32>, memref<i64>) {
+    ^bb0(%x: f32, %value: f32, %position: i64):
+      %i = linalg.index 0 : index
+      %here = arith.index_cast %i : index to i64
+      %larger = arith.maximumf %x, %value : f32
+      %wins = arith.cmpf ogt, %x, %value : f32
+      %chosen = arith.select %wins, %here, %position : i64
+      linalg.yield %larger, %chosen : f32, i64
     }
     func.return
   }

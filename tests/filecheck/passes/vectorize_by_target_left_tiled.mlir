@@ -12,16 +12,23 @@
 
 builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {bits = 256}}>} {
 
-  // CHECK-LABEL: func.func @lookup
+  // CHECK-LABEL: func.func @branch
   // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
-  // WHY-LABEL: linalg.generic in function @lookup
-  // WHY: not vectorized memref.load has no vector form
-  func.func @lookup(%table: memref<256xf32>, %in: memref<4096xi32>, %out: memref<4096xf32>) {
+  // WHY-LABEL: linalg.generic in function @branch
+  // WHY: not vectorized scf.if has no vector form
+  func.func @branch(%table: memref<256xf32>, %in: memref<4096xi32>, %out: memref<4096xf32>) {
     linalg.generic {indexing_maps = [#identity, #identity], iterator_types = ["parallel"]}
         ins(%in : memref<4096xi32>) outs(%out : memref<4096xf32>) {
     ^bb0(%x: i32, %old: f32):
-      %at = arith.index_cast %x : i32 to index
-      %y = memref.load %table[%at] : memref<256xf32>
+      %size = arith.constant 256 : i32
+      %inside = arith.cmpi ult, %x, %size : i32
+      %y = scf.if %inside -> (f32) {
+        %at = arith.index_cast %x : i32 to index
+        %found = memref.load %table[%at] : memref<256xf32>
+        scf.yield %found : f32
+      } else {
+        scf.yield %old : f32
+      }
       linalg.yield %y : f32
     }
     func.return

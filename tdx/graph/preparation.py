@@ -66,8 +66,9 @@ class Preparation:
         self.existing = self._find()
 
     def _find(self) -> func.FuncOp | None:
-        first = self._function.body.blocks[0].first_op
-        name = first.callee.string_value() if isinstance(first, func.CallOp) else ""
+        # The guard is the first call. Bufferization may have put other ops ahead of it.
+        first = next((op for op in self._function.walk() if isinstance(op, func.CallOp)), None)
+        name = first.callee.string_value() if first and first.parent_op() is self._function else ""
         once = self._symbols.by_name.get(name)
         calls = [op for op in once.walk() if isinstance(op, func.CallOp)] if once else []
         if len(calls) != 3 or f"_{BEGIN_ONCE}" not in calls[0].callee.string_value():

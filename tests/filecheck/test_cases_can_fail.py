@@ -1,4 +1,4 @@
-"""No case for the tiling and vectorizing passes may be satisfied by its own input."""
+"""No case for a pass that improves code may be satisfied by its own input."""
 
 import re
 from contextlib import redirect_stdout
@@ -12,7 +12,11 @@ from filecheck.options import parse_argv_options
 from tests.differential.pipeline import run_passes
 
 PASSES = Path(__file__).with_name("passes")
-FILES = sorted([*PASSES.glob("tile_by_target*.mlir"), *PASSES.glob("vectorize_by_target*.mlir")])
+STEMS = (
+    "tile_by_target vectorize_by_target optimize_by_target simplify_tensors hoist_constants "
+    "bufferize_tensors outline_kernels pack_constants plan_buffers"
+)
+FILES = sorted(path for stem in STEMS.split() for path in PASSES.glob(f"{stem}*.mlir"))
 
 
 def cases_of(text):

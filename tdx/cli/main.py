@@ -6,10 +6,10 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from io import TextIOWrapper
-from typing import TextIO
 
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import printable
+from tdx.xdsl_gaps.output_file import discard
 
 _COMMANDS = {
     "opt": ("opt", "run passes on a file, as xdsl-opt does"),
@@ -33,15 +33,15 @@ def main(argv: list[str] | None = None) -> int:
         finally:
             sys.stdout.flush()
     except TdxError as error:
-        _report(str(error), name)
+        _report(_located(error), name)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        _discard(sys.stdout)
+        discard(sys.stdout)
         return _PIPE_CLOSED
     except OSError as error:  # A full disk or a closed stream.
-        _discard(sys.stdout)
+        discard(sys.stdout)
         _report(f"{error.filename or 'cannot write'}: {error.strerror or error}", name)
         return 1
 
@@ -69,14 +69,6 @@ def _prepare_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def _discard(stream: TextIO) -> None:
-    """Drop what `stream` could not write, or Python tries again as it exits, and complains."""
-    try:
-        stream.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tdx",
@@ -90,10 +82,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _located(error: TdxError) -> str:
+    """The message, after the position in the file of the op that it names."""
+    if (op := getattr(error, "op", None)) is not None:
+        from tdx.xdsl_gaps.positions import describe_op_error, file_position
+
+        if file_position(op) is not None:
+            return describe_op_error(op, str(error), "", "")
+    return str(error)
+
+
 def _report(message: str, name: str) -> None:
     lines = [printable(line) for line in message.split("\n")]
     is_located = ": error: " in lines[0]
     prefix = "" if is_located else f"{name}: error: "
     with suppress(OSError):  # The exit status still says it.
         print(prefix + "\n".join(lines), file=sys.stderr)
-    _discard(sys.stderr)
+    discard(sys.stderr)

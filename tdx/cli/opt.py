@@ -24,7 +24,7 @@ from tdx.xdsl_gaps.output_file import replacing
 from tdx.xdsl_gaps.positions import describe_parse_error
 from tdx.xdsl_gaps.reader import Source, SourceError
 from tdx.xdsl_gaps.reader.fallback import VerifierError, read_source
-from tdx.xdsl_gaps.stock_driver import SafeDriver, stream_result
+from tdx.xdsl_gaps.stock_driver import SafeDriver, correct_pipeline, stream_result
 
 _SEPARATOR = "// -----"
 _MLIR_FRONTENDS = ("mlir", "tdx")
@@ -44,6 +44,7 @@ class _Driver(SafeDriver):
                 hint = f"did you mean {near[0]}?" if near else "`tdx opt --help` lists the passes"
                 raise TdxError(f"unknown pass {spec.name!r}; {hint}")
         super().setup_pipeline()
+        correct_pipeline(self)
 
     def run(self) -> None:
         source = Source.load(self.args.input_file or "-")

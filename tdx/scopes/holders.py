@@ -19,6 +19,7 @@ from tdx.dialects.dlti_target.options import OptionsAttr
 from tdx.dialects.dlti_target.values import mismatch, show
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import choices, shortened
+from tdx.xdsl_gaps.linalg_ops import written_name
 
 TARGET_CPU = "target_cpu"
 TARGET_FEATURES = "target_features"
@@ -58,7 +59,7 @@ def label(op: Operation) -> str:
     outer = op.parent_op()
     while outer is not None and (isinstance(outer, ScopeOp) or not is_holder(outer)):
         outer = outer.parent_op()
-    kind = "scope" if isinstance(op, ScopeOp) else name_of(op)
+    kind = "scope" if isinstance(op, ScopeOp) else written_name(op)
     return kind if outer is None else f"{kind} in {label(outer)}"
 
 

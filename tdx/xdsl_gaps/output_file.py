@@ -1,5 +1,7 @@
 """Writing a result so that a failure leaves things as they were. `xdsl-opt -o` does not."""
 
+import os
+import sys
 from collections.abc import Generator
 from contextlib import contextmanager
 from os import PathLike
@@ -41,3 +43,26 @@ def replacing(path: str | PathLike[str]) -> Generator[IO[str]]:
     """`drafting`, as a stream of text."""
     with drafting(path) as draft, draft.open("w", encoding="utf-8") as stream:
         yield stream
+
+
+@contextmanager
+def standard_output() -> Generator[IO[str]]:
+    """Standard output, where a full disk or a closed stream is an `OutputError`."""
+    if sys.stdout is None:  # pyright: ignore[reportUnnecessaryComparison]
+        raise OutputError("cannot write: standard output is closed")
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as error:
+        if error.filename is not None:  # It is about some other file.
+            raise
+        discard(sys.stdout)
+        raise OutputError(f"cannot write: {error.strerror}") from None
+
+
+def discard(stream: IO[str]) -> None:
+    """Drop what `stream` could not write, or Python tries again as it exits, and complains."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -7,18 +7,20 @@ and a safe output file. No class is patched, and a run without tdx is untouched.
 """
 
 import sys
-from contextlib import nullcontext
 from dataclasses import replace
 from traceback import walk_stack
 from typing import IO
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass, PassPipeline
+from xdsl.transforms.mlir_opt import MLIROptPass
 from xdsl.utils.arg_spec import parse_spec
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from tdx.xdsl_gaps.output_file import OutputError, replacing
+from tdx.xdsl_gaps.mlir_opt_pass import ExactMlirOptPass
+from tdx.xdsl_gaps.output_file import OutputError, replacing, standard_output
 from tdx.xdsl_gaps.reader.frontend import ReaderFrontend
-from tdx.xdsl_gaps.writer import WriterTarget
+from tdx.xdsl_gaps.writer import WriterTarget, stream_module
 
 
 class SafeDriver(xDSLOptMain):
@@ -39,8 +41,9 @@ def correct_calling_driver() -> None:
 
     def run() -> None:
         path = driver.args.output_file
+        correct_pipeline(driver)
         try:
-            with nullcontext(sys.stdout) if path is None else replacing(path) as output:
+            with standard_output() if path is None else replacing(path) as output:
 
                 def print_result(module: ModuleOp) -> str:
                     stream_result(driver, module, output)
@@ -54,6 +57,26 @@ def correct_calling_driver() -> None:
             raise SystemExit(f"error: {error}") from None
 
     vars(driver).update(run=run)
+
+
+def correct_pipeline(driver: xDSLOptMain) -> None:
+    """Use our reader and writer in the middle of the pipeline too."""
+    stock_callback, shows_steps = driver.pipeline.callback, driver.args.print_between_passes
+    driver.args.print_between_passes = False
+
+    def callback(done: ModulePass | None, module: ModuleOp, next: ModulePass | None) -> None:
+        if stock_callback is not None:
+            stock_callback(done, module, next)
+        if shows_steps and done and next:
+            print(f"IR after {done.name}:")
+            stream_module(module, sys.stdout)
+            print("\n")
+
+    passes = (
+        ExactMlirOptPass(**vars(each)) if type(each) is MLIROptPass else each
+        for each in driver.pipeline.passes
+    )
+    driver.pipeline = PassPipeline(tuple(passes), callback)
 
 
 def stream_result(driver: xDSLOptMain, module: ModuleOp, output: IO[str]) -> None:

@@ -113,3 +113,13 @@ def test_output_goes_through_a_link_and_keeps_its_mode(opt):
 def test_a_file_can_be_rewritten_in_place(opt):
     assert opt(GOOD, "-o", "in.mlir")[0] == 0
     assert Path("in.mlir").read_text().startswith("builtin.module {\n  func.func @f")
+
+
+def test_other_commands_point_into_the_file_too(tmp_path, capsys):
+    path = tmp_path / "a.mlir"
+    fill = "linalg.fill ins(%x : f32) outs(%m : memref<4xf32>) return"
+    path.write_text(
+        BAD_DEVICE.replace("()", "(%x: f32, %m: memref<4xf32>)").replace("return", fill)
+    )
+    assert main(["explain", str(path)]) == 1
+    assert capsys.readouterr().err.startswith(f"{path}:2:3: error: function @f: ")

@@ -6,7 +6,7 @@ from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.strings import decode_text
 
 MAX_FILE_BYTES = 64 << 20
-"""The limit for hwloc XML, .mlir and archives. hwloc writes about 1 KiB for each CPU."""
+"""The limit for hwloc XML and archives. hwloc writes about 1 KiB for each CPU."""
 
 MAX_SMALL_FILE_BYTES = 4 << 20
 """The limit for TOML, JSON and Devicetree, whose parsers are slower."""

@@ -16,7 +16,7 @@ MAX_BASE_DEPTH = 16
 # The other surrogates are allowed: Python uses them for a file name's bytes that are not UTF-8.
 _NOT_IN_A_PATH = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_SUFFIXES = (".toml", ".json", ".mlir", ".xml", ".dts", ".dtb", *_ARCHIVES)
+_SUFFIXES = (".toml", ".json", ".mlir", ".mlirbc", ".xml", ".dts", ".dtb", *_ARCHIVES)
 
 
 def load_target(source: str | os.PathLike[str] = "host") -> BaseTargetAttr:
@@ -97,10 +97,10 @@ def _read(path: Path, load_base: Callable[[str], BaseTargetAttr]) -> BaseTargetA
 
         parse = parse_toml if suffix == ".toml" else parse_json
         return config_target(parse(read_text(path, MAX_SMALL_FILE_BYTES)), load_base)
-    if suffix == ".mlir":
+    if suffix in (".mlir", ".mlirbc"):
         from tdx.sources.config.mlir_file import mlir_target
 
-        return mlir_target(read_text(path, MAX_FILE_BYTES), str(path))
+        return mlir_target(path)
     from tdx.sources.machines.to_description import description_of
 
     return target_from_tree(description_of(_topology(path, suffix)))

@@ -61,7 +61,8 @@ class Count(ValueType):
         return "a positive integer" + (self.unit and f" ({self.unit})")
 
     def convert(self, value: object, path: KeyPath) -> Value:
-        number = unwrap(value)
+        # A config file or a script may well give 3.2e9 or 8.0. In MLIR text, a float is a mistake.
+        number = int(value) if isinstance(value, float) and value.is_integer() else unwrap(value)
         if not (isinstance(number, int) and _is_positive(number)):
             raise mismatch(path, self.expected, value)
         if number >= 1 << 63:

@@ -1,5 +1,8 @@
 """The description in an .mlir file: an attribute, the last alias of one, or a program's."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 from xdsl.utils.exceptions import ParseError
@@ -12,38 +15,42 @@ from tdx.sources.config.normalization import normalized
 from tdx.sources.dlti.system_spec import target_from_dlti
 from tdx.sources.files import FileError
 from tdx.xdsl_gaps.positions import describe_parse_error
-from tdx.xdsl_gaps.reader import Reader, new_context
+from tdx.xdsl_gaps.reader import Reader, Source, SourceError, new_context
+from tdx.xdsl_gaps.reader.fallback import read_source
 
 _ALIAS_KINDS = (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT)
 
 
-def mlir_target(text: str, name: str) -> BaseTargetAttr:
-    """The description in `text`, the content of the file `name`.
-
-    >>> mlir_target("#mine = #dlti_target.cpu<cores = 8>", "mine.mlir")
-    #dlti_target.cpu<cores = 8>
-    """
-    ctx = new_context()
-    ctx.allow_unregistered = True
+def mlir_target(path: Path) -> BaseTargetAttr:
+    """The description in the file at `path`, which is MLIR text or bytecode."""
     try:
-        found = _DescriptionReader(ctx, text, name).parse_file()
+        found = _read(Source.load(path))
     except ParseError as error:
         raise FileError(describe_parse_error(error).partition("\n")[0]) from None
+    except SourceError as error:
+        raise FileError(str(error).partition("\n")[0]) from None
     attr = _of_program(found) if isinstance(found, ModuleOp) else found
     return normalized(verify_description(attr))
 
 
-class _DescriptionReader(Reader):
-    def parse_file(self) -> Attribute | ModuleOp:
-        try:
-            attr = self._parse_description()
-        except ParseError:
-            raise
-        except Exception:  # Other dialects' parsers meet some bad input with an assertion.
-            self.raise_error("xDSL cannot read this attribute")
-        return self.parse_module() if attr is None else attr
+def _read(source: Source) -> Attribute | ModuleOp:
+    ctx = new_context()
+    ctx.allow_unregistered = True
+    try:
+        reader = _DescriptionReader.of(ctx, source)
+        with reader.locating_errors():
+            attr = reader.parse_description()
+    except ParseError as error:
+        # A program may start with an alias that only upstream parses.
+        with suppress(ParseError, TdxError):
+            if (module := read_source(source, ctx, verify=False)).ops:
+                return module
+        raise error from None
+    return read_source(source, ctx, verify=False) if attr is None else attr
 
-    def _parse_description(self) -> Attribute | None:
+
+class _DescriptionReader(Reader):
+    def parse_description(self) -> Attribute | None:
         """Parse the leading aliases, and the description too unless ops follow them."""
         # An alias has no dot in its name, unlike a dialect's attribute.
         while self._current_token.kind in _ALIAS_KINDS and "." not in self._current_token.text:

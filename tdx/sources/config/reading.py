@@ -91,10 +91,6 @@ def config_target(tree: Tree, load_base: Callable[[str], BaseTargetAttr]) -> Bas
                 paths = own.pop("remove")
                 base, own = with_removals(base, own, paths, (*path, "remove"))
             own = overlay(base, own, enclosing)
-        # People write a clock rate as 3.2e9, which both languages read as a float.
-        hertz = own.get("frequency")
-        if own.get("type") in ("cpu", "gpu") and isinstance(hertz, float) and hertz.is_integer():
-            own["frequency"] = int(hertz)
         return own
 
     return normalized(target_from_tree(resolved(tree, (), frozenset())))

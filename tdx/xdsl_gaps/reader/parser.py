@@ -1,6 +1,7 @@
 """xDSL's parser with its gaps filled."""
 
 import re
+import unicodedata
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,7 @@ from xdsl.ir import Attribute, AttributeInvT, Operation, SSAValue
 from xdsl.parser import ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Span
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from tdx.interfaces.errors import TdxError
 from tdx.xdsl_gaps.linalg.bodies import MeaninglessOpError
@@ -48,6 +49,20 @@ class _OpenOp:
 class _Lexer(MLIRLexer):
     # xDSL's pattern takes exponential time over a string that is never closed.
     _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
+
+    def lex(self) -> MLIRToken:
+        try:
+            return super().lex()
+        except ParseError as error:
+            # Text that was copied from a web page often has no-break spaces.
+            if (
+                isinstance(char := error.span.text, str)
+                and len(char) == 1
+                and not char.isprintable()
+            ):
+                name = unicodedata.name(char, "control").lower()
+                error.msg = f"unexpected character U+{ord(char):04X} ({name})"
+            raise
 
 
 class Reader(DltiSyntax, UnknownSyntax):

@@ -11,6 +11,7 @@ from tdx.sources import catalog, load_target
 from tdx.sources.config.writing import to_json, to_mlir, to_toml
 from tdx.sources.files import MAX_FILE_BYTES, MAX_SMALL_FILE_BYTES
 from tdx.sources.loading import MAX_BASE_DEPTH
+from tests.mlir_opt import mlir_opt
 from tests.unit.sources.machine_files import tree_of, write
 
 CLEAN = 'base = "haswell"\ncores = 4\n[memory.L1]\nsize = 49152\n'
@@ -38,6 +39,7 @@ def toml(text):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("haswell", "HASWELL"),
         CLEAN.replace("L1", "l1"),
+        CLEAN.replace("cores = 4", "cores = 4.0").replace("49152", "4.9152e4"),
         *(CLEAN.replace("49152", f'"{size}"') for size in ("48K", "48 KiB", "48kb", "49152")),
     ],
 )
@@ -170,6 +172,12 @@ def test_a_name_wins_over_a_folder_unless_it_is_a_path():
         ("m.toml", 'base = "./m.toml"', "the bases form a cycle: m.toml -> m.toml"),
         ("m.toml", CLEAN.replace("cores", "Cores"), 'Cores: unknown key.*did you mean "cores"'),
         ("m.toml", CLEAN.replace("49152", '"48 Kb/s"'), "memory/L1/size: expected"),
+        (
+            "m.toml",
+            CLEAN.replace("= 4\n", "= 4.5\n"),
+            "cores: expected a positive integer, got 4.5",
+        ),
+        ("m.mlir", CPU.replace(" =", "\xa0="), r"1:23: .*U\+00A0 \(no-break space\)"),
         ("m.json", '{"type": "cpu", "cor', "not valid JSON: .* line 1"),
         ("m.json", '{"type": "cpu", "type": "gpu"}', '"type" is given twice'),
         ("m.json", '{"base": "\\ud800.toml"}', "expected host, a processor's name or a path"),
@@ -206,7 +214,7 @@ def test_a_long_chain_of_bases_is_refused():
 
 @pytest.mark.parametrize(
     ("suffixes", "limit_bytes"),
-    [("toml json dts dtb", MAX_SMALL_FILE_BYTES), ("xml mlir tar.gz", MAX_FILE_BYTES)],
+    [("toml json dts dtb", MAX_SMALL_FILE_BYTES), ("xml tar.gz", MAX_FILE_BYTES)],
 )
 def test_a_file_past_the_size_limit_is_refused(suffixes, limit_bytes):
     for suffix in suffixes.split():
@@ -214,3 +222,16 @@ def test_a_file_past_the_size_limit_is_refused(suffixes, limit_bytes):
             sparse.truncate(limit_bytes + 1)
         with pytest.raises(TdxError, match=f"larger than the limit of {limit_bytes >> 20} MiB"):
             load_target(f"m.{suffix}")
+
+
+@pytest.mark.needs("mlir")
+def test_a_program_that_only_upstream_parses_gives_its_description():
+    text = f"""#map = affine_map<(i)[n] -> (i mod n)>
+    module attributes {{dlti_target.spec = {CPU}}} {{
+      func.func @f(%n: index) {{
+        scf.forall (%i) in (4) {{ %j = affine.apply #map(%i)[%n] }}
+        return
+      }}
+    }}"""
+    mlir_opt(text, "--allow-unregistered-dialect", "--emit-bytecode", "-o", "m.mlirbc")
+    assert load_target(file("m.mlir", text)) == load_target("m.mlirbc") == CpuAttr(cores=4)

@@ -128,6 +128,8 @@ class CollapsedView:
 class Stage:
     name: str
     nest: Nest
+    once: bool = field(default=False, kw_only=True)
+    """Whether it runs only before the first tile of the reduction, or only after the last."""
 
 
 @dataclass(frozen=True)

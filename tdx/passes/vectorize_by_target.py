@@ -44,7 +44,8 @@ def vectorize_by_target(root: Operation) -> None:
         unproven = None if read_marker(op) else overlaps
         decision = decide(op, generic, hardware, options, unproven, None, _REGISTERS_ONLY)
         for part in tile(op, decision):
-            _vectorize_tile(part, target)
+            if part.parent is not None:  # An epilogue goes with the tile before it.
+                _vectorize_tile(part, target)
 
     rewrite_each(root, rewrite)
 

@@ -169,12 +169,13 @@ class TreeEmitter:
         )
         for buffer in rewrite.buffers:
             inner = inner.filling(buffer)
+        done, left = self._progress()
         for stage in rewrite.before:
             if node.filled_ahead(stage) is None:
-                inner._in_nest(stage.nest).emit(node.schedule_of(stage))
+                inner._stage(stage.nest, node.schedule_of(stage), done if stage.once else ZERO)
         inner._in_nest(rewrite.rest).emit(node.body)
         for stage in rewrite.after:
-            inner._in_nest(stage.nest).emit(node.schedule_of(stage))
+            inner._stage(stage.nest, node.schedule_of(stage), left if stage.once else ZERO)
         # Nothing here reads the view of an input that was packed ahead of time.
         for view in views.values():
             if view.first_use is None and isinstance(view.owner, Operation):
@@ -200,25 +201,36 @@ class TreeEmitter:
     def _register_tile(self, node: BoundMicroKernel) -> None:
         """The tile's op, after its fill in the first tile and before its epilogue in the last."""
         op = build_register_tile(self.emitter, self._tile(), node)
-        done = left = ZERO
-        for loop in (n for n, parallel in enumerate(self.nest.parallel) if not parallel):
-            done += self.spans[loop].start
-            left += self.nest.extents[loop] - self.spans[loop].stop
+        done, left = self._progress()
         if node.fill is not None:
             self._tile_stage(node.fill, done)
         self._insert_tile(op)
         if node.epilogue is not None and self.may_finish:
             self._tile_stage(node.epilogue, left)
 
+    def _progress(self) -> tuple[Index, Index]:
+        """One index that is 0 in the first tile of the reduction, and one that is 0 in the last."""
+        done = left = ZERO
+        for loop in (n for n, parallel in enumerate(self.nest.parallel) if not parallel):
+            done += self.spans[loop].start
+            left += self.nest.extents[loop] - self.spans[loop].stop
+        return done, left
+
+    def _stage(self, nest: Nest, schedule: ScheduleTree | None, distance: Index) -> None:
+        """Run a stage on the current tile if `distance` is 0."""
+        if not distance.static:
+            test = self.emitter.at_most(distance, 0) if distance.terms else None
+            self.emitter.branch(test, lambda: self._in_nest(nest).emit(schedule))
+
     def _tile_stage(self, stage: TileStage, distance: Index) -> None:
         """Run `stage` on the current register tile if `distance` is 0."""
+        if stage.not_in_registers is not None:
+            self._stage(stage.nest, stage.schedule, distance)
+            return
         if distance.static:
             return
         emitter, inner, schedule = self.emitter, self._in_nest(stage.nest), stage.schedule
         test = emitter.at_most(distance, 0) if distance.terms else None
-        if stage.not_in_registers is not None:
-            emitter.branch(test, lambda: inner.emit(schedule))
-            return
         # Its slices stay outside the `scf.if`, so that the vectorizer finds one op there.
         assert isinstance(schedule, BoundMicroKernel)
         op = build_register_tile(emitter, inner._tile(), schedule)

@@ -25,6 +25,6 @@ class AroundTile(NestTransform):
         return f"fuse no further in, {self.reason}"
 
     def apply(self, site: Site) -> Rewrite:
-        before = (Stage("fill", self.fill),) if self.fill else ()
-        after = (Stage("epilogue", self.epilogue),) if self.epilogue else ()
+        before = (Stage("fill", self.fill, once=True),) if self.fill else ()
+        after = (Stage("epilogue", self.epilogue, once=True),) if self.epilogue else ()
         return Rewrite(site.nest, before, after)

@@ -88,9 +88,9 @@ class Arithmetic:
                     values.update(zip(op.results, results, strict=True))
         return [*map(get, body.results if wanted is None else wanted)]
 
-    def formula(self, op: Operation, on_vectors: bool) -> Formula | None:
+    def formula(self, op: Operation) -> Formula | None:
         """What is computed in place of the scalar `op`."""
-        cheaper = on_vectors and self.plain_extremes and not self.strict_fp and extreme_formula(op)
+        cheaper = self.plain_extremes and not self.strict_fp and extreme_formula(op)
         return cheaper or formula_for(op, self.strict_fp)
 
     def _addressing(
@@ -118,7 +118,7 @@ class Arithmetic:
         varying = [
             new for old, new in zip(op.operands, operands, strict=True) if new.type != old.type
         ]
-        if (formula := self.formula(op, bool(varying))) is not None:
+        if (formula := self.formula(op)) is not None:
             used = operands[: len(formula.block.args)]
             used = [splat(emitter, value, lanes if varying else None) for value in used]
             return [emitter.shared((op, *used), lambda: emit_formula(emitter, formula, op, used))]

@@ -64,7 +64,7 @@ def combine(
     pending, lanes = list(partials), lanes_of(partials[0])
     while len(pending) > 1:
         pending += arithmetic.apply(op, [pending.pop(0), pending.pop(0)], lanes)
-    if arithmetic.formula(op, on_vectors=True) is not None:
+    if arithmetic.formula(op) is not None:
         # LLVM would reduce the last lanes with the scalar op, and with branches.
         total = pending[0]
         for step in (lanes >> n for n in range(1, lanes.bit_length())):

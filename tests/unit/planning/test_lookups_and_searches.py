@@ -18,6 +18,7 @@ from tests.unit.planning.programs import decide, module_of
 pytestmark = pytest.mark.needs("mlir")
 
 MASKS = CpuAttr(memory="L1:1K-L2:8K", units={"simd": {"bits": 256, "masks": True}})
+HOST = load_target("host")
 RNG = np.random.default_rng(0)
 
 
@@ -142,7 +143,7 @@ def awkward_rows(rows, columns):
 @pytest.mark.parametrize("body", SEARCHES)
 @pytest.mark.parametrize(
     ("rows", "columns", "spec", "options"),
-    [(1, 1003, CPU, {"strict_fp": True}), (1, "?", MASKS, {}), (3, 3001, MASKS, {})],
+    [(1, 1003, CPU, {"strict_fp": True}), (1, "?", MASKS, {}), (3, 3001, HOST, {})],
 )
 def test_a_search_gives_the_value_and_the_position_of_scalar_code(
     body, rows, columns, spec, options
@@ -186,7 +187,7 @@ def test_the_cheap_extremes_keep_nans_and_signed_zeros(op, type, dtype):
     vectorize_by_target(module)
     del module.attributes["dlti_target.spec"]  # The arithmetic runs on any machine.
     text = write_module(module)
-    assert not re.search(rf"{op}.*vector<", text)
+    assert op not in text
     limits = np.finfo(dtype)
     sizes = dtype([0, limits.smallest_subnormal, limits.tiny, 1, 2 - limits.eps, limits.max])
     values = np.concatenate([sizes, -sizes, dtype([np.inf, -np.inf, np.nan, -np.nan])])

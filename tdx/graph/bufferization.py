@@ -15,13 +15,14 @@ Functions keep their tensor signatures, and ops that tdx does not know keep thei
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from xdsl.dialects import bufferization, func, memref, scf, tensor
+from xdsl.dialects import bufferization, func, memref, scf, tensor, vector
 from xdsl.dialects.builtin import (
     BoolAttr,
     MemRefType,
     NoneAttr,
     StridedLayoutAttr,
     TensorType,
+    UnregisteredOp,
 )
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
@@ -116,6 +117,10 @@ def _is_known(op: Operation, wanted: Wanted) -> bool:
         # The buffer of a borrowed tensor is what this conversion itself asks for.
         is_borrowing = "read_only" in op.properties
         return not is_borrowing and op.results[0].type == dense_memref(array_of(op.tensor))
+    if isinstance(op, vector.TransferReadOp | vector.TransferWriteOp):
+        # A vector.mask must hold just this one op.
+        parent = op.parent_op()
+        return not (isinstance(parent, UnregisteredOp) and parent.op_name.data == "vector.mask")
     return isinstance(op, _TENSOR_OPS) or is_convertible(op)
 
 
@@ -251,6 +256,14 @@ class _Conversion:
             case tensor.InsertOp():
                 place = places.put(op.result, places.destination(op, 1, {1}))
                 builder.insert(memref.StoreOp.get(op.scalar, place.memref, op.indices))
+            case vector.TransferReadOp():
+                read = op.clone({op.source: places.of(op.source).memref})
+                op.result.replace_all_uses_with(builder.result(read))
+            case vector.TransferWriteOp():
+                # Upstream takes some of these to overwrite the whole tensor, and loses the rest.
+                place = places.put(op.results[0], places.destination(op, 1, {1}))
+                operands = [op.vector, place.memref, *op.operands[2:]]
+                builder.insert(op.create(operands=operands, properties=op.properties))
             case tensor.ExtractSliceOp():
                 whole, window = places.of(op.source), Window.of(op)
                 view = builder.subview(whole.memref, window, array_of(op.result))

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
-from xdsl.dialects import scf, tensor
+from xdsl.dialects import scf, tensor, vector
 from xdsl.dialects.builtin import TensorType, UnrankedTensorType
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -59,7 +59,8 @@ def init_number(result: OpResult) -> int | None:
     op = result.op
     if is_structured(op) or isinstance(op, scf.ForOp):
         return len(op.operands) - len(op.results) + result.index
-    return 1 if isinstance(op, tensor.InsertSliceOp | tensor.InsertOp) else None
+    updates = (tensor.InsertSliceOp, tensor.InsertOp, vector.TransferWriteOp)
+    return 1 if isinstance(op, updates) else None
 
 
 def first_version(value: SSAValue) -> SSAValue:

@@ -34,6 +34,12 @@ def updated_corner(s, h):
     return [result]
 
 
+def written_vectors(y, v):
+    row = 2 * y
+    row[0, :16] = [*v[5:], *[7] * 9]
+    return [row, 2 * y, np.r_[v[5:10], v[5:]], v]
+
+
 # The signature, the body, the arguments' shapes, and the results in NumPy.
 PROGRAMS = {
     "constant_init": (
@@ -103,6 +109,22 @@ PROGRAMS = {
         return %r, %view : !s, tensor<48x6x8xf32>""",
         [S, S],
         lambda a, b: [a @ a + b, b.reshape(48, 6, 8)],
+    ),
+    "vectors_written_into_a_part": (
+        "(%y: !y, %v: tensor<12xf32>) -> (!y, !y, tensor<12xf32>, tensor<12xf32>)",
+        """%zero = arith.constant 0 : index
+        %five = arith.constant 5 : index
+        %padding = arith.constant 7.0 : f32
+        %empty = tensor.empty() : !y
+        %twice = linalg.add ins(%y, %y : !y, !y) outs(%empty : !y) -> !y
+        %read = vector.transfer_read %v[%five], %padding : tensor<12xf32>, vector<16xf32>
+        %row = vector.transfer_write %read, %twice[%zero, %zero] {in_bounds = [true]}
+            : vector<16xf32>, !y
+        %mask = vector.create_mask %five : vector<16xi1>
+        %masked = vector.transfer_write %read, %v[%zero], %mask : vector<16xf32>, tensor<12xf32>
+        return %row, %twice, %masked, %v : !y, !y, tensor<12xf32>, tensor<12xf32>""",
+        [Y, (12,)],
+        written_vectors,
     ),
     "two_results_share_an_init": (
         "(%y: !small) -> (!small, !small)",

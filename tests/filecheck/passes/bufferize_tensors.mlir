@@ -116,6 +116,15 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
     func.return %r : !v
   }
 
+  // The elements that a vector does not cover survive, which they would not in upstream's hands.
+  // CHECK-LABEL: func.func @vector_write
+  // CHECK: linalg.copy {{.*}} outs(%[[COPY:.*]] : memref
+  // CHECK-NEXT: vector.transfer_write %row, %[[COPY]][%at, %at]
+  func.func @vector_write(%x: !x, %row: vector<8xf32>, %at: index) -> (!x, !x) {
+    %r = vector.transfer_write %row, %x[%at, %at] : vector<8xf32>, !x
+    func.return %r, %x : !x, !x
+  }
+
   // An op that tdx does not know keeps its tensors, for upstream to bufferize.
   // CHECK-LABEL: func.func @unknown_op
   // CHECK: linalg.sqrt {{.*}} outs(%[[ROOTS:.*]] : memref

@@ -19,14 +19,8 @@ from tdx.dialects.dlti_target.options import OptionsAttr
 from tdx.dialects.dlti_target.values import mismatch, show
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import choices, shortened
+from tdx.scopes.llvm_keys import TARGET_TRIPLE
 from tdx.xdsl_gaps.linalg_ops import written_name
-
-TARGET_CPU = "target_cpu"
-TARGET_FEATURES = "target_features"
-TARGET_TRIPLE = "llvm.target_triple"
-
-LLVM_KEYS = frozenset({TARGET_CPU, TARGET_FEATURES, TARGET_TRIPLE})
-"""LLVM's own attributes that say what machine a module or a function is for."""
 
 GPU_OPS = frozenset({"gpu.module", "gpu.launch"})
 """The ops whose regions run on a GPU."""

@@ -13,7 +13,7 @@ from tdx.dialects.dlti_target.annotations import (
     check_annotation,
 )
 from tdx.dialects.dlti_target.ops import ScopeOp
-from tdx.scopes.holders import GPU_OPS, LLVM_KEYS, check_names, is_holder, name_of
+from tdx.scopes.holders import GPU_OPS, check_names, is_holder, name_of
 from tdx.scopes.in_force import InForce
 from tdx.scopes.resolved import ResolvedTarget
 
@@ -127,10 +127,6 @@ def record_default_target(module: Operation) -> None:
         _record(module, target.spec)
 
 
-def _names_llvm_target(op: Operation) -> bool:
-    return not LLVM_KEYS.isdisjoint(op.attributes.keys() | op.properties.keys())
-
-
 def _record(op: Operation, spec: Attribute) -> None:
     if is_holder(op) and not lazy_target_of(op).is_default:
         return
@@ -138,7 +134,7 @@ def _record(op: Operation, spec: Attribute) -> None:
         return
     # A `spec` further in would drop this op's device and override.
     must_hold_it = DEVICE in op.attributes or OVERRIDE in op.attributes
-    if must_hold_it or not any(map(_names_llvm_target, filter(is_holder, op.walk()))):
+    if must_hold_it or not any(map(llvm_keys_of, filter(is_holder, op.walk()))):
         op.attributes[SPEC] = spec
         return
     for region in op.regions:

@@ -32,7 +32,8 @@ from tdx.dialects.dlti_target.annotations import PREFIX
 from tdx.dialects.dlti_target.record import RecordAttr
 from tdx.isa.triples import arch_of_triple, same_family
 from tdx.scopes import ResolvedTarget, ScopeError, walk_with_targets
-from tdx.scopes.holders import TARGET_TRIPLE, is_holder
+from tdx.scopes.holders import is_holder
+from tdx.scopes.llvm_keys import TARGET_TRIPLE
 from tdx.scopes.outlining import Outliner, captured_values, check_outlinable, is_constant
 from tdx.scopes.stamping import write_stamp
 from tdx.scopes.stamps import Stamp, stamp_of

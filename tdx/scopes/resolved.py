@@ -20,8 +20,6 @@ from tdx.interfaces.hardware import Hardware, MemoryLevel, Options
 from tdx.interfaces.wording import choices, quoted
 from tdx.scopes.holders import (
     GPU_OPS,
-    TARGET_CPU,
-    TARGET_FEATURES,
     annotations_of,
     blaming,
     label,
@@ -29,6 +27,7 @@ from tdx.scopes.holders import (
     triple_in,
 )
 from tdx.scopes.in_force import InForce, Written
+from tdx.scopes.llvm_keys import TARGET_CPU, TARGET_FEATURES, llvm_keys_of, with_own_cpu
 from tdx.scopes.overrides import sets
 from tdx.scopes.view import View, view_of, with_override
 
@@ -88,7 +87,7 @@ class ResolvedTarget:
         if (op := self._holder) is None:
             return outer
         annotations = annotations_of(op, self._attributes, self._properties)
-        keys = self._attributes | self._properties
+        keys = with_own_cpu(self._attributes | self._properties)
         with blaming(op):
             if "spec" in annotations and SPEC not in keys and not isinstance(op, ScopeOp):
                 from tdx.scopes.dlti_export import check_copies_agree
@@ -211,7 +210,7 @@ class ResolvedTarget:
         """A function that has its own `target_cpu`, or an older CPU, may lack the module's unit."""
         from tdx.isa.units import every_unit
 
-        has_own_cpu = chosen.op is not None and chosen.op.get_attr_or_prop(TARGET_CPU) is not None
+        has_own_cpu = chosen.op is not None and TARGET_CPU in llvm_keys_of(chosen.op)
         arch = self.query("arch", default="")
         return chosen.is_implied or has_own_cpu or name in every_unit(str(arch))
 

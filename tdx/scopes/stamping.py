@@ -7,7 +7,8 @@ from xdsl.utils.hints import isa
 
 from tdx.isa import after_switches, cpu_features, default_features, llvm_features, with_implied
 from tdx.isa.llvm_tables import llvm_table
-from tdx.scopes.holders import TARGET_CPU, TARGET_FEATURES, blaming
+from tdx.scopes.holders import blaming
+from tdx.scopes.llvm_keys import TARGET_CPU, TARGET_FEATURES, with_own_cpu
 from tdx.scopes.resolved import ResolvedTarget
 from tdx.scopes.stamps import Stamp
 from tdx.scopes.upstream_targets import switches_in
@@ -23,6 +24,7 @@ def write_stamp(
     itself overruled them. In the first case they stay wherever they say what the stamp does.
     """
     keys = function.properties if isinstance(function, llvm.FuncOp) else function.attributes
+    keys.update(with_own_cpu(keys))
     arch, in_force = arch_of(target.description), target.in_force
     with blaming(function):
         own = switches_in(keys)
@@ -43,7 +45,7 @@ def write_stamp(
     if features:
         keys[TARGET_FEATURES] = llvm.TargetFeaturesAttr(ArrayAttr(map(StringAttr, features)))
 
-    before = keys.get("passthrough")
+    before = keys.pop("passthrough", None)
     entries: list[Attribute] = list(before.data) if isa(before, ArrayAttr) else []
     keeps_hints = not is_overruled and (TARGET_CPU in keys or bool(own)) and features == own
     for name, value in stamp.hints:

@@ -25,7 +25,8 @@ from tdx.dialects.dlti_target.values import mismatch
 from tdx.interfaces.errors import TdxError
 from tdx.isa import cpu_features, default_features, llvm_spellings
 from tdx.isa.triples import arch_of_triple, is_gpu_arch, same_family
-from tdx.scopes.holders import GPU_OPS, TARGET_CPU, TARGET_FEATURES, TARGET_TRIPLE
+from tdx.scopes.holders import GPU_OPS
+from tdx.scopes.llvm_keys import TARGET_CPU, TARGET_FEATURES, TARGET_TRIPLE
 from tdx.scopes.resolved import ResolvedTarget
 from tdx.sources.architecture import arch_of, likeliest_arch
 from tdx.sources.dlti.llvm_target import chip_tree, switch_features

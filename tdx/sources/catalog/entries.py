@@ -20,7 +20,7 @@ _FOLDER = Path(__file__).parent / "data"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     """One file with its bases applied. Keys are paths such as `memory/L1/size`."""
 
     values: dict[str, Any]
@@ -53,10 +53,10 @@ def sources_of(name: str) -> tuple[str, ...]:
 
 
 @cache
-def read_entry(name: str) -> Entry:
+def read_entry(name: str) -> CatalogEntry:
     """The entry `name`, which must be one of `names()`."""
     file = tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
-    base = read_entry(file.pop("base")) if "base" in file else Entry({}, frozenset())
+    base = read_entry(file.pop("base")) if "base" in file else CatalogEntry({}, frozenset())
     patterns, sources = file.pop("assumed", []), file.pop("sources")
     vector_bits = file.pop("vector_bits", base.vector_bits)
     own = dict(_leaves(file))
@@ -68,7 +68,9 @@ def read_entry(name: str) -> Entry:
         if fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
     }
     assumed = base.assumed.difference(own) | listed
-    return Entry(values, assumed, tuple(dict.fromkeys((*sources, *base.sources))), vector_bits)
+    return CatalogEntry(
+        values, assumed, tuple(dict.fromkeys((*sources, *base.sources))), vector_bits
+    )
 
 
 def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ from tdx.dialects.dlti_target import parse_size
 from tdx.interfaces.errors import TdxError
 from tdx.isa import cpu_features, is_llvm_cpu, llvm_features, units_for
 from tdx.isa.features import spelling_key
-from tdx.sources.catalog.entries import Entry, names, read_entry
+from tdx.sources.catalog.entries import CatalogEntry, names, read_entry
 from tdx.sources.catalog.spellings import ALIASES, archspec_lineages, canonical_name, llvm_arches
 from tdx.sources.tree import Tree
 
@@ -99,7 +99,7 @@ def _borrowed(arch: str, model: str, features: list[str], relative: str | None) 
     if relative and is_llvm_cpu(arch, relative):
         values["model"] = relative
     values = {path: value for path, value in values.items() if path not in tree}
-    return _filled(tree, Entry(values, frozenset(values)))
+    return _filled(tree, CatalogEntry(values, frozenset(values)))
 
 
 def _most_alike(arch: str, model: str) -> str | None:
@@ -113,7 +113,7 @@ def _most_alike(arch: str, model: str) -> str | None:
     return min(distances)[-1] if distances else None
 
 
-def _filled(tree: Tree, entry: Entry) -> Tree:
+def _filled(tree: Tree, entry: CatalogEntry) -> Tree:
     """`tree` with the values of `entry`, except those of units that it does not have."""
     assumed = set(tree.get("assumed", ()))
     for path, value in entry.values.items():

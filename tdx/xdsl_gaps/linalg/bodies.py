@@ -62,7 +62,7 @@ class MeaninglessOpError(TdxError):
     """The operands or attributes of a linalg op give it no meaning."""
 
 
-class Body:
+class BodyBuilder:
     """A block under construction, with an argument for each operand of the op called `name`."""
 
     def __init__(self, name: str, element_types: Sequence[Attribute], unsigned: bool) -> None:

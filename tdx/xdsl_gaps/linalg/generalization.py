@@ -19,7 +19,7 @@ from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.utils.hints import isa
 
-from tdx.xdsl_gaps.linalg.bodies import Body, MeaninglessOpError
+from tdx.xdsl_gaps.linalg.bodies import BodyBuilder, MeaninglessOpError
 from tdx.xdsl_gaps.linalg.table import NAMED_OPS
 
 _WINDOW_LOOPS = {"D": "dz", "H": "hy", "W": "wx"}
@@ -63,7 +63,7 @@ class NamedCall:
         unsigned = entry.unsigned
         if unsigned is None:
             unsigned = self.keyword("cast") == "cast_unsigned"
-        body = Body(self.name, [*map(element_type, (*self.inputs, *self.outputs))], unsigned)
+        body = BodyBuilder(self.name, [*map(element_type, (*self.inputs, *self.outputs))], unsigned)
         compute = entry.compute or self.keyword("kind")
         if compute is None or not self.inputs:
             raise MeaninglessOpError(f"{self.name} needs inputs and a kind")

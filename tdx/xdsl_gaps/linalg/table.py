@@ -16,14 +16,14 @@ from xdsl.dialects.builtin import f64, i32
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import SSAValue
 
-from tdx.xdsl_gaps.linalg.bodies import UNARY, Body
+from tdx.xdsl_gaps.linalg.bodies import UNARY, BodyBuilder
 
 
 @dataclass(frozen=True)
 class NamedOp:
     """What the name of an op stands for."""
 
-    compute: Callable[[Body], SSAValue] | str | None
+    compute: Callable[[BodyBuilder], SSAValue] | str | None
     """The body, or the function that it applies to the inputs. `None` if the op itself says."""
 
     loops: str | None = None
@@ -39,15 +39,15 @@ class NamedOp:
     """Whether it casts integers as unsigned. `None` leaves that to its `cast` attribute."""
 
 
-def _convert(body: Body) -> SSAValue:
+def _convert(body: BodyBuilder) -> SSAValue:
     return body.cast(body.inputs[0])
 
 
-def _multiply_add(body: Body) -> SSAValue:
+def _multiply_add(body: BodyBuilder) -> SSAValue:
     return body.apply("add", body.out, body.apply("mul", *map(body.cast, body.inputs)))
 
 
-def _quantized_multiply_add(body: Body) -> SSAValue:
+def _quantized_multiply_add(body: BodyBuilder) -> SSAValue:
     factors = [
         body.apply("sub", body.cast(value), body.cast(zero_point))
         for value, zero_point in zip(body.inputs[:2], body.inputs[2:], strict=True)
@@ -55,7 +55,7 @@ def _quantized_multiply_add(body: Body) -> SSAValue:
     return body.apply("add", body.out, body.apply("mul", *factors))
 
 
-def _random(body: Body) -> SSAValue:
+def _random(body: BodyBuilder) -> SSAValue:
     """Two steps of a linear congruential generator, scaled to lie between the first two inputs."""
     low, high, state = body.inputs
     scale, middle = body.constant(2.3283063999999999e-10, f64), body.constant(2147483647.0, f64)

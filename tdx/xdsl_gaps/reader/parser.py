@@ -55,11 +55,7 @@ class _Lexer(MLIRLexer):
             return super().lex()
         except ParseError as error:
             # Text that was copied from a web page often has no-break spaces.
-            if (
-                isinstance(char := error.span.text, str)
-                and len(char) == 1
-                and not char.isprintable()
-            ):
+            if len(char := error.span.text) == 1 and not char.isprintable():
                 name = unicodedata.name(char, "control").lower()
                 error.msg = f"unexpected character U+{ord(char):04X} ({name})"
             raise

@@ -1,6 +1,7 @@
 """The `tdx` command itself, `tdx show` and `tdx list`."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -123,3 +124,32 @@ def test_a_closed_pipe_is_no_traceback():
         child.stdout.close()
         child.stdin.close()
         assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+def tdx_in_a_shell(arguments, **environment):
+    script = "import sys; from tdx.cli.main import main; sys.exit(main())"
+    return subprocess.run(
+        f'"{sys.executable}" -c "{script}" {arguments}',
+        shell=True,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "cause"), [(">/dev/full", "No space left"), (">&-", "Bad file descriptor")]
+)
+def test_output_that_cannot_be_written_is_one_line(redirection, cause):
+    done = tdx_in_a_shell(f"show haswell {redirection}")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert done.stderr.startswith(f"tdx show: error: cannot write: {cause}")
+
+
+def test_an_ascii_locale_gets_escapes(tmp_path):
+    (path := tmp_path / "m.toml").write_text('type = "cpu"\nname = "caf\xe9"', "utf-8")
+    done = tdx_in_a_shell(f'show "{path}"', LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "caf\\xe9" in done.stdout

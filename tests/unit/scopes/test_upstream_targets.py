@@ -247,3 +247,13 @@ def test_the_body_of_a_launch_is_for_a_gpu():
     }}""")
     *_, inside, after = module.walk()
     assert (target_of(inside), target_of(after)) == (resolve(NODE, "gpu"), resolve(NODE, "cpu"))
+
+
+def test_a_cpu_in_passthrough_is_the_functions_own():
+    older = 'passthrough = [["target-cpu", "haswell"], ["target-features", "-avx2,+foo"]]'
+    module, old, new = program("", older, f'target_cpu = "haswell", {features("-avx2", "+foo")}')
+    assert best_unit(old) == "avx"
+    record_default_target(module)
+    lower_target(module)
+    assert old.attributes["target_cpu"].data == "haswell"
+    assert old.attributes == new.attributes

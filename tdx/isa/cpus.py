@@ -6,7 +6,10 @@ from tdx.isa.architectures import architecture_of, is_64_bit
 from tdx.isa.llvm_tables import llvm_table
 
 ARCHES = ("x86_64", "aarch64", "riscv64", "ppc64le", "s390x")
-"""The architectures whose CPUs the catalog finds by name alone."""
+"""The architectures that a CPU's name is first taken to belong to."""
+
+RARER_ARCHES = ("i686", "arm", "riscv32", "hexagon", "loongarch64")
+"""Chosen only on more evidence than any of `ARCHES` has: `cortex-a53` is a CPU of `arm` too."""
 
 
 def llvm_cpus(arch: str) -> list[str]:

@@ -15,6 +15,7 @@ from tdx.dialects.dlti_target.annotations import (
 from tdx.dialects.dlti_target.ops import ScopeOp
 from tdx.scopes.holders import GPU_OPS, check_names, is_holder, name_of
 from tdx.scopes.in_force import InForce
+from tdx.scopes.llvm_keys import llvm_keys_of
 from tdx.scopes.resolved import ResolvedTarget
 
 _NAMES = frozenset(ANNOTATIONS.values())

@@ -4,13 +4,10 @@ from collections.abc import Collection
 
 from tdx.dialects.dlti_target import BaseTargetAttr
 from tdx.isa import is_llvm_cpu, llvm_features
-from tdx.isa.cpus import ARCHES
+from tdx.isa.cpus import ARCHES, RARER_ARCHES
 from tdx.isa.llvm_tables import llvm_table
 from tdx.isa.triples import arch_of_triple
 from tdx.isa.units import every_unit
-
-_RARER = ("i686", "arm", "riscv32", "hexagon", "loongarch64")
-"""Chosen only on more evidence than any of `ARCHES` has: `cortex-a53` is a CPU of `arm` too."""
 
 
 def arch_of(target: BaseTargetAttr) -> str:
@@ -40,5 +37,5 @@ def likeliest_arch(model: str, features: Collection[str], units: Collection[str]
         found += len(every_unit(arch).keys() & set(units)) + is_llvm_cpu(arch, model)
         return found, arch in ARCHES
 
-    second, best = sorted((evidence(arch), arch) for arch in (*ARCHES, *_RARER))[-2:]
+    second, best = sorted((evidence(arch), arch) for arch in (*ARCHES, *RARER_ARCHES))[-2:]
     return best[1] if best[0] > second[0] else ""

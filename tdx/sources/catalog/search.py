@@ -10,6 +10,7 @@ from dataclasses import replace
 from tdx.dialects.dlti_target import parse_size
 from tdx.interfaces.errors import TdxError
 from tdx.isa import cpu_features, is_llvm_cpu, llvm_features, units_for
+from tdx.isa.cpus import RARER_ARCHES
 from tdx.isa.features import spelling_key
 from tdx.sources.catalog.entries import CatalogEntry, names, read_entry
 from tdx.sources.catalog.spellings import ALIASES, archspec_lineages, canonical_name, llvm_arches
@@ -30,6 +31,9 @@ def lookup(name: str) -> Tree:
     """
     if tree := find(name):
         return tree
+    for arch in RARER_ARCHES if name.lower() != "generic" else ():
+        if is_llvm_cpu(arch, name.lower()):
+            return for_llvm_cpu(arch, name.lower())
     known = {spelling_key(n): n for n in (*llvm_arches(), *archspec_lineages(), *ALIASES, *names())}
     near = [known[key] for key in difflib.get_close_matches(spelling_key(name), known)]
     hint = f"did you mean {', '.join(near)}? " if near else ""

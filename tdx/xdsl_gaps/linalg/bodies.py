@@ -96,7 +96,7 @@ class BodyBuilder:
                 return self.add(_COMPLEX[function](*values))
             for_floats, for_integers, for_booleans = BINARY[function]
             build = for_floats if is_float else for_booleans if type == i1 else for_integers
-            if build and (is_float or _signless_bits(type)):
+            if build and (is_float or _signless_bits(values[0].type)):
                 return self.add(build(*values))
         elif function == "select" and [value.type for value in values] == [i1, type, type]:
             return self.add(arith.SelectOp(*values))

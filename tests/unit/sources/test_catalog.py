@@ -320,3 +320,12 @@ def test_every_identity_is_in_llvms_spelling_and_can_be_found():
 def test_the_manual_lists_every_entry():
     page = (Path(__file__).parents[3] / "docs" / "catalog.md").read_text()
     assert [name for name in names() if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arch"), [("Cortex-A9", "arm"), ("sifive-e31", "riscv32"), ("hexagonv68", "hexagon")]
+)
+def test_a_cpu_of_a_rarer_architecture_is_found_by_name(name, arch):
+    tree = lookup(name)
+    assert (tree["arch"], tree["model"]) == (arch, name.lower())
+    assert "memory/L1/size" in tree["assumed"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, ShapedType
+from xdsl.dialects.builtin import ModuleOp, ShapedType
 from xdsl.ir import Operation
 
 from tdx.graph.constant_arguments import kernel_uses
@@ -18,6 +18,7 @@ from tdx.planning.explanation import Explanation, explain
 from tdx.scopes import ResolvedTarget, target_of
 from tdx.scopes.holders import label
 from tdx.xdsl_gaps.linalg_ops import written_name
+from tdx.xdsl_gaps.positions import file_position
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _report(
     name = target.query("model", default=None) or target.query(
         "name", default=target.attribute.name
     )
-    line = op.location.line.data if isinstance(op.location, FileLineColLoc) else None
+    line = at.line.data if (at := file_position(op)) else None
     device = f"{target.device}: " if target.device else ""
     shapes = [
         "x".join("?" if size < 0 else str(size) for size in type.get_shape()) or "scalar"

@@ -72,3 +72,12 @@ def test_a_network_starts_with_its_kernels_the_costliest_first(capsys, tmp_path,
     assert re.match(r" *\d+% +15 .*linalg.matmul, line 10: 4x64, 64x64.* -> 4x64", first)
     by_op = json.loads(explained(capsys, path, "--json"))
     assert sum("linalg.matmul" in report["op"] for report in by_op) == 18
+
+
+def test_an_op_that_xdsl_lacks_keeps_its_name_and_line(tmp_path, capsys):
+    (path := tmp_path / "a.mlir").write_text("""func.func @f(%x: memref<8xf32>, %y: memref<f32>) {
+      linalg.dot ins(%x, %x : memref<8xf32>, memref<8xf32>) outs(%y : memref<f32>)
+      return
+    }""")
+    assert main(["explain", str(path)]) == 0
+    assert capsys.readouterr().out.startswith("linalg.dot in function @f, line 2")

@@ -124,6 +124,9 @@ def _rows(plan: Explanation) -> Iterator[tuple[str, str]]:
         for pack in plan.packed
     )
     yield "packed", "; ".join(packs) or "nothing"
+    if plan.fused:
+        yield "fused", " and ".join(plan.fused)
+    yield from (("not fused", reason) for reason in plan.not_fused)
     for position, line in enumerate(plan.tree):
         yield "" if position else "schedule", line
     if plan.bound:

@@ -13,7 +13,7 @@ from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
 from tdx.passes.optimize_by_target import to_kernels
 from tdx.passes.structured_ops import generic_form, ops_on_buffers
-from tdx.passes.tile_by_target import decide_tiling
+from tdx.passes.tile_by_target import decide_tiling, without_fused
 from tdx.planning.explanation import Explanation, explain
 from tdx.scopes import ResolvedTarget, target_of
 from tdx.scopes.holders import label
@@ -44,7 +44,7 @@ def op_reports(module: ModuleOp) -> list[Report]:
     """Each linalg op as `tile-by-target` finds it. This moves `module` to buffers."""
     found = ops_on_buffers(module)
     overlaps = Overlaps(module)
-    return [_report(op, target, overlaps) for op, target in found]
+    return [_report(op, target, overlaps) for op, target in without_fused(found, overlaps)]
 
 
 def kernel_reports(module: ModuleOp) -> list[tuple[Report, list[func.CallOp]]]:

@@ -57,6 +57,8 @@ class Pack:
     """The loops that index a panel, slowest first."""
     ahead: bool = False
     """Whether all tiles of a constant input are packed once, before any call. `depth` is then 0."""
+    prefetch: bool = False
+    """Whether register tiles prefetch the panels to come, which must be packed `ahead`."""
 
 
 @dataclass(frozen=True)
@@ -107,3 +109,5 @@ class Marker:
     dot: str | None = None
     """The kind of dot product that the body spells out."""
     unit: str | None = None
+    prefetch_bytes: int | None = None
+    """How far each iteration of the reduction advances the prefetch just before the tile."""

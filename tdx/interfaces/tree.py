@@ -88,3 +88,5 @@ class MicroKernel(ScheduleTree):
     block: Block
     order: tuple[int, ...]
     """Every loop, outermost first; the parallel ones run outside the sequential ones."""
+    prefetch: int | None = None
+    """An input that is packed ahead of time, whose next panels the register tiles prefetch."""

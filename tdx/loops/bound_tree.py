@@ -6,6 +6,7 @@ buffers that they stand for. A bound tree is still a schedule tree, and can be b
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdsl.dialects.linalg import ops as linalg
 
@@ -46,9 +47,20 @@ class TileStage(Stage):
     """Why it goes through memory, if it does. Otherwise it has the reduction's register block."""
 
 
+class Lookahead(NamedTuple):
+    """How the register tiles that read one panel share out the prefetching of a later one."""
+
+    panel_elements: int
+    panels_ahead: int
+    """As many as the tiles read before they come back to the first."""
+    sweeps: tuple[tuple[int, int], ...]
+    """The loops that reuse a panel, outermost first, each with its number of register blocks."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class BoundMicroKernel(MicroKernel):
     site: Site = field(compare=False, repr=False)
+    lookahead: Lookahead | None = None
     fill: TileStage | None = field(default=None, compare=False, repr=False)
     epilogue: TileStage | None = field(default=None, compare=False, repr=False)
 

@@ -28,6 +28,7 @@ from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
 from tdx.loops.stages import over_loops
 from tdx.xdsl_gaps.linalg_ops import as_generic, is_structured
+from tdx.xdsl_gaps.prefetch import prefetched_address
 
 _TOUCH_NO_ELEMENT = (
     cf.AssertOp,
@@ -37,6 +38,7 @@ _TOUCH_NO_ELEMENT = (
     memref.DeallocOp,
     memref.DimOp,
     memref.ExpandShapeOp,
+    memref.ExtractAlignedPointerAsIndexOp,
     memref.GetGlobalOp,
     memref.ReinterpretCastOp,
     memref.SubviewOp,
@@ -70,11 +72,12 @@ class Group:
 
 def _touches_no_element(op: Operation) -> bool:
     """Whether the accesses of a linalg op may move down past `op`, if that frees nothing."""
-    if op.regions or not (op.results or isinstance(op, _TOUCH_NO_ELEMENT)):
+    if isinstance(op, _TOUCH_NO_ELEMENT) or prefetched_address(op) is not None:
+        return True
+    if op.regions or not op.results:
         return False
     return (
-        isinstance(op, _TOUCH_NO_ELEMENT)
-        or op.dialect_name() in ("arith", "math")
+        op.dialect_name() in ("arith", "math")
         or (op.dialect_name() != "bufferization" and is_side_effect_free(op))
         or (op.name == "bufferization.to_buffer" and "read_only" in op.properties)
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    FixedBitwidthType,
     MemRefType,
     NoneAttr,
     ShapedType,
@@ -38,6 +39,12 @@ def memref_type(value: SSAValue) -> MemRefType[Attribute]:
 def element_type(value: SSAValue) -> Attribute:
     array = array_type(value)
     return value.type if array is None else array.element_type
+
+
+def stored_bytes(element: Attribute) -> int:
+    """The size of an array element. Types of no fixed width count as a pointer."""
+    size = element.size if isinstance(element, FixedBitwidthType) else 8
+    return 1 << (size - 1).bit_length()
 
 
 def shape_of(value: SSAValue) -> tuple[int | None, ...]:

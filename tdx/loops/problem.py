@@ -5,10 +5,10 @@ from dataclasses import replace
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FixedBitwidthType
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from tdx.interfaces.problem import Axis, Operand, Problem, Work
-from tdx.loops.layout import element_type, memory_order, strides_of
+from tdx.loops.layout import element_type, memory_order, stored_bytes, strides_of
 from tdx.loops.nest import Access, Nest
 from tdx.loops.op_cost import op_cost
 from tdx.loops.transforms.collapsing import collapsible_loops
@@ -99,13 +99,13 @@ def _operand(nest: Nest, number: int) -> Operand:
     extension = nest.body.extension(number)
     operand = Operand(
         element_type=str(element),
-        element_bytes=_bytes(element),
+        element_bytes=stored_bytes(element),
         axes=tuple(axis for axis in axes if axis.terms),
         read=nest.body.reads(number),
         written=number >= nest.body.inputs,
         bit_packed=not isinstance(element, FixedBitwidthType)
-        or element.bitwidth != 8 * _bytes(element),
-        widened_bytes=None if extension is None else _bytes(extension.results[0].type),
+        or element.bitwidth != 8 * stored_bytes(element),
+        widened_bytes=None if extension is None else stored_bytes(extension.results[0].type),
         constant=access.constant,
     )
     if access.producer is None:
@@ -117,11 +117,5 @@ def _operand(nest: Nest, number: int) -> Operand:
     return replace(
         operand,
         element_bytes=operand.element_bytes * joined,
-        widened_bytes=_bytes(access.producer.body.results[0].type),
+        widened_bytes=stored_bytes(access.producer.body.results[0].type),
     )
-
-
-def _bytes(element: Attribute) -> int:
-    """The size of an array element. Types of no fixed width count as a pointer."""
-    size = element.size if isinstance(element, FixedBitwidthType) else 8
-    return 1 << (size - 1).bit_length()

@@ -35,5 +35,6 @@ class RegisterTile:
     """The type that stands for `index` in a vector."""
     plain_extremes: bool
     """Whether the unit's minimum and maximum are just a comparison and a select."""
+    prefetch_bytes: int | None = None
     fill: FusedTile | None = None
     epilogue: FusedTile | None = None

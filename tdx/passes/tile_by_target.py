@@ -1,6 +1,7 @@
 """`tile-by-target`: cache tiles, loop order, packing and register tiles, all still linalg."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -13,9 +14,10 @@ from tdx.codegen import tile
 from tdx.dialects.dlti_target.annotations import TILED
 from tdx.graph.size_checks import check_sizes
 from tdx.interfaces.cost_model import CostModel, TileSizes, cost_model_for
+from tdx.loops.groups import group_of
 from tdx.loops.overlap import Overlaps
 from tdx.loops.refusal import Refusal
-from tdx.passes.structured_ops import rewrite_each
+from tdx.passes.structured_ops import generic_form, rewrite_each
 from tdx.planning.decision import Decision, decide
 from tdx.scopes import ResolvedTarget
 from tdx.xdsl_gaps.diagnostics import reports_errors
@@ -44,6 +46,18 @@ def tile_group(
     for member in decision.group.ops:
         check_sizes(member)
     tile(op, decision, packed)
+
+
+def without_fused(
+    found: list[tuple[Operation, ResolvedTarget]], overlaps: Overlaps
+) -> list[tuple[Operation, ResolvedTarget]]:
+    """`found`, less the fills and epilogues that the decision for another op covers."""
+    fused: set[Operation] = set()
+    for op, target in found:
+        with generic_form(op) as generic, suppress(Refusal):
+            if group_of(op, overlaps).ops:
+                fused.update(decide_tiling(op, generic, target, overlaps).group.ops)
+    return [each for each in found if each[0] not in fused]
 
 
 def tile_by_target(root: Operation, model: CostModel | None = None) -> None:

@@ -9,10 +9,12 @@ that is the register tile.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
+from math import ceil, prod
 
 from tdx.interfaces.schedule import Block, Schedule, ScheduleTree
 from tdx.interfaces.tree import Guard, Loop, MicroKernel, Parallel, Stages, Storage
-from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, TileStage
+from tdx.loops.bound_tree import BoundMicroKernel, BoundStages, BoundStorage, Lookahead, TileStage
 from tdx.loops.groups import Group
 from tdx.loops.index import ONE
 from tdx.loops.nest import Nest
@@ -207,11 +209,31 @@ class _Binder:
                     raise _outside_panels(buffer, loop, step)
         fill = self.fill and inner._tile_stage("fill", self.fill, node)
         epilogue = self.epilogue and inner._tile_stage("epilogue", self.epilogue, node)
-        return BoundMicroKernel(node.block, node.order, site=site, fill=fill, epilogue=epilogue)
+        lookahead = None if node.prefetch is None else self._lookahead(node, node.prefetch)
+        given = node.block, node.order, node.prefetch
+        return BoundMicroKernel(
+            *given, site=site, lookahead=lookahead, fill=fill, epilogue=epilogue
+        )
+
+    def _lookahead(self, kernel: MicroKernel, operand: int) -> Lookahead:
+        site, sizes = self.site, kernel.block.sizes
+        buffer = next((each for each in self.buffers if each.constant == operand), None)
+        if buffer is None:
+            raise ScheduleError(f"operand {operand} must be packed ahead of time to be prefetched")
+        counts = [(n, ceil((site.bounds[n] or 1) / sizes[n])) for n in kernel.order]
+        counts = [(n, count) for n, count in counts if count > 1 and site.tile.parallel[n]]
+        reused = list(dropwhile(lambda each: each[0] in buffer.loops, counts))
+        return Lookahead(
+            prod(size.constant for size in buffer.shape[len(buffer.cuts) :]),
+            prod(count for loop, count in reused if loop in buffer.loops),
+            tuple((loop, count) for loop, count in reused if loop not in buffer.loops),
+        )
 
     def _tile_stage(self, name: str, nest: Nest, kernel: MicroKernel) -> TileStage:
         stage = self._in_stage(nest, Rewrite(nest))
-        schedule, obstacle = plan_tile_stage(stage.site, kernel, self.planner.options.strict_fp)
+        schedule, obstacle = plan_tile_stage(
+            stage.site, kernel, self.site.nest.outputs[0], self.planner.options.strict_fp
+        )
         return TileStage(name, nest, stage.bind(schedule), obstacle)
 
     def _tiled(self, loop: int, step: int, static: bool) -> "_Binder":

@@ -41,7 +41,8 @@ def expand(schedule: Schedule, site: Site, kind_at: Callable[[int], ParallelKind
     _check(schedule, site)
     schedule = replace(schedule, splits=_in_whole_blocks(schedule, site))
     packings = [(pack, _packing(pack, schedule, site)) for pack in reversed(schedule.packs)]
-    node: ScheduleTree = MicroKernel(schedule.block, schedule.order)
+    prefetched = next((pack.operand for pack in schedule.packs if pack.prefetch), None)
+    node: ScheduleTree = MicroKernel(schedule.block, schedule.order, prefetched)
     for depth in reversed(range(len(schedule.tiles) + 1)):
         for tile in schedule.tiles[depth : depth + 1]:
             node = Loop(tile.loop, tile.size, node, tile.level, _is_peeled(tile, schedule, site))
@@ -68,6 +69,8 @@ def _check(schedule: Schedule, site: Site) -> None:
     for pack in schedule.packs:
         if pack.operand not in range(site.nest.body.inputs) or operands.count(pack.operand) > 1:
             raise ScheduleError(f"{pack} needs an input that is packed once")
+        if pack.prefetch and sum(other.prefetch for other in schedule.packs) > 1:
+            raise ScheduleError("only one input can be prefetched")
         if pack.depth not in range(1 if pack.ahead else len(schedule.tiles) + 1):
             raise ScheduleError(f"{pack} is deeper than the tiles that can be around it")
 

@@ -72,7 +72,14 @@ def plan_register_tile(
         dot = None
     index_lanes = IntegerType(index_bits(generic, hardware) or 64)
     tile = RegisterTile(
-        nest, problem, block, dot, options.strict_fp, index_lanes, datapath.plain_extremes
+        nest,
+        problem,
+        block,
+        dot,
+        options.strict_fp,
+        index_lanes,
+        datapath.plain_extremes,
+        marker.prefetch_bytes,
     )
     if len(nest.outputs) != 1 or not nest.accumulates(accumulator := nest.outputs[0]):
         return tile

@@ -5,6 +5,7 @@ from math import ceil
 
 from tdx.interfaces.tree import MicroKernel
 from tdx.loops.lane_access import can_mask
+from tdx.loops.nest import Access
 from tdx.loops.problem import problem_of
 from tdx.loops.stages import Site
 
@@ -15,7 +16,7 @@ _MOST_ROLLED_VECTORS = 3
 
 
 def plan_tile_stage(
-    site: Site, kernel: MicroKernel, strict_fp: bool
+    site: Site, kernel: MicroKernel, accumulator: Access, strict_fp: bool
 ) -> tuple[MicroKernel | None, str | None]:
     """The stage's micro-kernel, and why it cannot work in the registers of `kernel`, if so.
 
@@ -26,7 +27,9 @@ def plan_tile_stage(
     loop = block.vector_loop
     if loop is not None and site.nest.extents[loop].static != 1:
         block = replace(block, sizes=sizes)
-        used = (operand for operand in problem.operands if operand.read or operand.written)
+        # The accumulator's layout does not matter, as the reduction has to store it anyway.
+        operands = zip(site.nest.accesses, problem.operands, strict=True)
+        used = (o for access, o in operands if access != accumulator and (o.read or o.written))
         if any(loop in operand.loops and operand.steps.get(loop) != 1 for operand in used):
             return None, "an operand is not contiguous along the lanes"
         if block.masked and not can_mask(problem, loop):

@@ -80,6 +80,10 @@ def _micro_kernel(node: BoundMicroKernel) -> Iterator[str]:
     vectors = (
         "" if block.vector_loop is None else f", {block.lanes} lanes along d{block.vector_loop}"
     )
+    if node.lookahead is not None:
+        ahead = node.lookahead.panels_ahead
+        panel = "the next panel" if ahead == 1 else f"the panel {ahead} ahead"
+        yield f"{'  ' * len(loops)}prefetch from {panel} of operand {node.prefetch}"
     yield f"{'  ' * len(loops)}registers {sizes or 'for one iteration'}{vectors}"
     yield from (indent + line for line in _tile_stage(node, node.epilogue, "last"))
 

@@ -55,6 +55,8 @@ class Builder(Protocol):
     index_lanes: IntegerType
     """The type that stands for `index` in a vector."""
 
+    def insert(self, op: Operation) -> None: ...
+
     def result(self, op: Operation) -> SSAValue: ...
 
     def number(self, value: int | float, type: Attribute) -> SSAValue: ...
@@ -144,12 +146,18 @@ def intrinsic(
 
     Upstream's buffer deallocation refuses `llvm.call_intrinsic`, whose effects it does not know.
     """
+    declare_intrinsic(builder, name, operands, type)
+    return builder.result(llvm.CallOp(name, *operands, return_type=type))
+
+
+def declare_intrinsic(
+    builder: Builder, name: str, operands: Sequence[SSAValue], type: Attribute
+) -> None:
     module = builder.symbol_table()
     if SymbolTable.lookup_symbol(module, name) is None:
         signature = llvm.LLVMFunctionType([operand.type for operand in operands], type)
         declaration = llvm.FuncOp(name, signature, llvm.LinkageAttr("external"))
         Rewriter.insert_op(declaration, InsertPoint.at_start(module.regions[0].block))
-    return builder.result(llvm.CallOp(name, *operands, return_type=type))
 
 
 def _suffix(type: VectorType[Attribute]) -> str:

@@ -17,7 +17,9 @@ from tdx.loops.index import ONE, ZERO, Index
 from tdx.loops.nest import Access, Nest
 
 
-def build_register_tile(emitter: Emitter, tile: Nest, kernel: BoundMicroKernel) -> linalg.GenericOp:
+def build_register_tile(
+    emitter: Emitter, tile: Nest, kernel: BoundMicroKernel, prefetch_bytes: int | None = None
+) -> linalg.GenericOp:
     """Emit the slices of `tile`, and return its op, in no block and with no loop of 1 iteration."""
     block, parallel = kernel.block, kernel.site.tile.parallel
     loops = [n for n in sorted(kernel.order) if parallel[n] and tile.extents[n] != ONE]
@@ -45,6 +47,7 @@ def build_register_tile(emitter: Emitter, tile: Nest, kernel: BoundMicroKernel) 
         loops.index(block.vector_loop) if block.vector_loop in loops else None,
         tile.dot,
         block.unit,
+        prefetch_bytes,
     )
     write_marker(op, marker)
     return op

@@ -16,6 +16,7 @@ from tdx.codegen.dead_buffers import drop_if_never_read
 from tdx.codegen.emitter import Carried, Emitter
 from tdx.codegen.spans import Span, for_blocks, for_peeled_tiles, for_tiles, tile_at
 from tdx.codegen.tiling.buffers import FilledBuffer, allocated
+from tdx.codegen.tiling.prefetching import prefetch_range
 from tdx.codegen.tiling.register_tile import build_register_tile
 from tdx.codegen.views import emit_view
 from tdx.interfaces.schedule import ScheduleTree, Split
@@ -25,6 +26,7 @@ from tdx.loops.groups import postpone_deallocations
 from tdx.loops.index import ZERO, Index
 from tdx.loops.nest import Access, Nest, Subscript
 from tdx.loops.stages import Buffer
+from tdx.xdsl_gaps.prefetch import prefetch
 
 
 def tile(
@@ -93,7 +95,8 @@ class TreeEmitter:
                 self._stages(node)
             case _:
                 assert isinstance(node, BoundMicroKernel), "the tree is not bound"
-                self._micro_kernel(node, [n for n in node.order if node.site.tile.parallel[n]])
+                loops = [n for n in node.order if node.site.tile.parallel[n]]
+                self._micro_kernel(node, loops, [span.start for span in self.spans])
 
     def filling(self, buffer: Buffer) -> "TreeEmitter":
         """With `buffer` set aside for the current tile."""
@@ -181,10 +184,10 @@ class TreeEmitter:
             if view.first_use is None and isinstance(view.owner, Operation):
                 Rewriter.erase_op(view.owner)
 
-    def _micro_kernel(self, node: BoundMicroKernel, loops: list[int]) -> None:
-        """The loops over the register blocks of `loops`, around one register tile."""
+    def _micro_kernel(self, node: BoundMicroKernel, loops: list[int], first: list[Index]) -> None:
+        """The loops over the register blocks of `loops`. The first block starts at `first`."""
         if not loops:
-            self._register_tile(node)
+            self._register_tile(node, first)
             return
         loop, size = loops[0], node.block.sizes[loops[0]]
 
@@ -194,16 +197,23 @@ class TreeEmitter:
                 lanes = min(size, node.block.lanes)
                 span = Span(span.start, self.emitter.minimum(span.size, lanes), lanes)
             step = size if span.size.static == size else None
-            self._in_tile(loop, step, span)._micro_kernel(node, loops[1:])
+            self._in_tile(loop, step, span)._micro_kernel(node, loops[1:], first)
 
         for_blocks(self.emitter, self.spans[loop], node.block, loop, [], _carrying_nothing(body))
 
-    def _register_tile(self, node: BoundMicroKernel) -> None:
+    def _register_tile(self, node: BoundMicroKernel, first: list[Index]) -> None:
         """The tile's op, after its fill in the first tile and before its epilogue in the last."""
-        op = build_register_tile(self.emitter, self._tile(), node)
+        emitter, tile = self.emitter, self._tile()
+        address = step_bytes = None
+        if node.prefetch is not None:
+            offsets = [span.start - start for span, start in zip(self.spans, first, strict=True)]
+            address, step_bytes = prefetch_range(emitter, node, tile, offsets)
+        op = build_register_tile(emitter, tile, node, step_bytes)
         done, left = self._progress()
         if node.fill is not None:
             self._tile_stage(node.fill, done)
+        if address is not None:
+            prefetch(emitter, emitter.value(address))
         self._insert_tile(op)
         if node.epilogue is not None and self.may_finish:
             self._tile_stage(node.epilogue, left)

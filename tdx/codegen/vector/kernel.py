@@ -24,7 +24,8 @@ from tdx.interfaces.problem import Problem
 from tdx.interfaces.schedule import Block
 from tdx.loops.index import ONE, ZERO, Index
 from tdx.loops.lane_access import streamed_operand
-from tdx.loops.nest import Nest
+from tdx.loops.nest import Nest, Subscript
+from tdx.xdsl_gaps.prefetch import prefetch
 
 Slot = tuple[int, tuple[int, ...]]
 """An accumulator: its operand, and its place in the block."""
@@ -41,6 +42,8 @@ class KernelEmitter:
     fill: RegisterStage | None = None
     epilogue: RegisterStage | None = None
     """With either of these, there is just one output."""
+    prefetched: Subscript | None = None
+    """The address that each step prefetches."""
 
     def emit(self) -> None:
         spans = {loop: Span(ZERO, self.nest.extents[loop]) for loop in self.problem.parallel_loops}
@@ -82,15 +85,13 @@ class KernelEmitter:
     def _finish(
         self, epilogue: RegisterStage, output: BlockOperand, totals: Mapping[Point, SSAValue]
     ) -> None:
-        def suspend() -> None:
-            for point, total in totals.items():
-                output.store(point, total)
-
-        self.emitter.branch(
-            epilogue.test,
-            lambda: epilogue.finish(totals, output.sizes),
-            suspend if epilogue.overwrites_accumulator else None,
+        """An epilogue in place shares its stores with the tiles that do not end the reduction."""
+        unfinished = (lambda: [*totals.values()]) if epilogue.overwrites_accumulator else None
+        values = self.emitter.branch(
+            epilogue.test, lambda: epilogue.finish(totals, output.sizes), unfinished
         )
+        for point, value in zip(totals, values, strict=False):
+            output.store(point, value)
 
     @cached_property
     def _outputs(self) -> range:
@@ -161,6 +162,8 @@ class KernelEmitter:
         totals = dict(zip(slots, carried, strict=True))
         operands = self._operands(spans)
         origin = {loop: span.start for loop, span in spans.items()}
+        if self.prefetched is not None:
+            prefetch(emitter, emitter.value(self.prefetched.at(origin)))
         for point in self._in_streaming_order(spans, operands):
             place = self._place(point)
 

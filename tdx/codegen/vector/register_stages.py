@@ -29,13 +29,17 @@ class RegisterStage:
         operands = self._operands(sizes)
         return [self._results(point, operands, None)[0] for point in points]
 
-    def finish(self, totals: Mapping[Point, SSAValue], sizes: tuple[int, ...]) -> None:
-        """Store what the stage makes of the accumulator's last value at each point."""
-        operands = self._operands(sizes)
-        outputs = operands[self.arithmetic.nest.body.inputs :]
+    def finish(self, totals: Mapping[Point, SSAValue], sizes: tuple[int, ...]) -> list[SSAValue]:
+        """Store what the stage makes of `totals`, but return any new values of the accumulator."""
+        operands, inputs = self._operands(sizes), self.arithmetic.nest.body.inputs
+        updated: list[SSAValue] = []
         for point, total in totals.items():
-            for output, value in zip(outputs, self._results(point, operands, total), strict=True):
-                output.store(point, value)
+            for number, value in enumerate(self._results(point, operands, total), inputs):
+                if number in self.accumulator:
+                    updated.append(value)
+                else:
+                    operands[number].store(point, value)
+        return updated
 
     def _results(
         self, point: Point, operands: list[BlockOperand], total: SSAValue | None

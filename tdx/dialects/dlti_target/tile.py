@@ -56,6 +56,7 @@ class TileAttr(RecordAttr):
         Key("vector", _LoopNumber(), "The loop that runs along vectors. Absent in scalar code."),
         Key("dot", Text.one_of(*DOT_KINDS), "The integer dot product that the body spells out."),
         Key("unit", Text("the name of a unit", ".+"), "The unit to use, if not the most capable."),
+        Key("prefetch", Count(), "Bytes by which each iteration advances the prefetch before it."),
     )
 
     @classmethod
@@ -67,7 +68,7 @@ class TileAttr(RecordAttr):
 
 def write_marker(op: Operation, marker: Marker) -> None:
     keys = {"vector": marker.vector_loop, "dot": marker.dot, "unit": marker.unit}
-    op.attributes[TILED] = TileAttr(keys, block=marker.block)
+    op.attributes[TILED] = TileAttr(keys, block=marker.block, prefetch=marker.prefetch_bytes)
 
 
 def read_marker(op: Operation) -> Marker | None:
@@ -81,4 +82,6 @@ def read_marker(op: Operation) -> Marker | None:
     if not isinstance(tile, TileAttr):
         return None
     vector, dot, unit = (tile.query(key, default=None) for key in ("vector", "dot", "unit"))
-    return Marker(tuple(tile.query("block")), vector, dot, unit)
+    return Marker(
+        tuple(tile.query("block")), vector, dot, unit, tile.query("prefetch", default=None)
+    )

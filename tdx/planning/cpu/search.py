@@ -15,6 +15,7 @@ from tdx.loops.transforms.packing import Packing
 from tdx.planning.cpu.blocks import candidate_blocks, vector_loops
 from tdx.planning.cpu.kernel_cost import Cost, KernelModel, Sizes
 from tdx.planning.cpu.machine import Machine
+from tdx.planning.cpu.prefetching import with_prefetching
 from tdx.planning.cpu.schedule_cost import copy_cycles, estimate
 from tdx.planning.cpu.tilings import CacheTiling, Recipe, recipes
 from tdx.planning.cpu.traffic import TrafficModel
@@ -61,7 +62,8 @@ class Approach:
         schedule = replace(schedule, dot=self.dot, alignment_bytes=self._alignment_bytes)
         if schedule not in seen:
             seen.add(schedule)
-            yield Candidate(schedule, estimate(self.model, schedule, cost))
+            expected = estimate(self.model, schedule, cost)
+            yield Candidate(with_prefetching(schedule, self.model, expected), expected)
 
     @property
     def _alignment_bytes(self) -> int:

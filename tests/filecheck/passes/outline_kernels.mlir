@@ -79,3 +79,25 @@ func.func @tensors_stay(%a: !v, %t: tensor<8xf32>) -> tensor<8xf32> {
   %r = linalg.sqrt ins(%t : tensor<8xf32>) outs(%t : tensor<8xf32>) -> tensor<8xf32>
   func.return %r : tensor<8xf32>
 }
+
+// A reduction takes its fill and its epilogue along, and an accumulator that only they use.
+// CHECK-LABEL: func.func @group
+// CHECK-NEXT: func.call @kernel_5(%a, %b)
+// CHECK-NEXT: func.call @kernel_1(%b)
+
+// KERNEL: func.func private @kernel_5(
+// KERNEL: memref.alloc
+// KERNEL-NEXT: linalg.fill
+// KERNEL-NEXT: linalg.reduce
+// KERNEL: linalg.sqrt
+// KERNEL-NEXT: memref.dealloc
+func.func @group(%a: memref<8x5xf32>, %b: !v) {
+  %zero = arith.constant 0.0 : f32
+  %sums = memref.alloc() : !v
+  linalg.fill ins(%zero : f32) outs(%sums : !v)
+  linalg.reduce { arith.addf } ins(%a : memref<8x5xf32>) outs(%sums : !v) dimensions = [1]
+  linalg.sqrt ins(%sums : !v) outs(%b : !v)
+  memref.dealloc %sums : !v
+  linalg.sqrt ins(%b : !v) outs(%b : !v)
+  func.return
+}

@@ -3,18 +3,22 @@
 import numpy as np
 import pytest
 from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import MemRefType, i32
 
 from benchmarks import bodies
 from benchmarks.kernel import Kernel
 from benchmarks.suites import matmul
-from tdx import CpuAttr, load_target, vectorize_by_target
+from tdx import Block, CpuAttr, Pack, Schedule, Tile, load_target, vectorize_by_target
 from tdx.codegen import emit_packing, packed_ahead, tile
+from tdx.codegen.emitter import Emitter
+from tdx.loops.index import Index
 from tdx.loops.overlap import Overlaps
 from tdx.native import compile_module
 from tdx.passes.lower_target import LowerTargetPass
 from tdx.passes.structured_ops import structured_ops
 from tdx.passes.tile_by_target import decide_tiling
 from tdx.planning.explanation import explain
+from tdx.xdsl_gaps.prefetch import prefetched_address
 from tdx.xdsl_gaps.reader import new_context
 from tests.unit.planning.programs import CPU, module_of
 
@@ -94,3 +98,42 @@ def test_packing_ahead_gives_the_right_numbers(kernel, threads):
     expected = kernel.reference(*arrays)
     compile_module(module)["kernel"](*arrays)
     np.testing.assert_allclose(arrays[-1], expected, atol=1e-4)
+
+
+def test_only_a_constant_that_takes_long_to_fetch_is_prefetched():
+    def prefetched(rows, constants):
+        packs = planned(matmul("product", rows, 512, 512), constants)[1].plan.schedule.packs
+        return [pack.operand for pack in packs if pack.prefetch]
+
+    assert prefetched(48, WEIGHTS) == [1]
+    assert prefetched(48, frozenset()) == prefetched(50_000, WEIGHTS) == []
+
+
+@pytest.mark.needs("mlir")
+@pytest.mark.parametrize(("order", "panels_ahead"), [((0, 1, 2), 2), ((1, 0, 2), 1)])
+def test_each_line_but_those_of_the_first_panels_is_prefetched(order, panels_ahead):
+    """Each prefetch becomes a store into a log, which has one element for each line."""
+    block, tiles = Block((2, 16, 1), vector_loop=1, lanes=8), (Tile(2, 20), Tile(1, 32))
+    schedule = Schedule(block, order, tiles, (Pack(1, 0, (2, 1), ahead=True, prefetch=True),))
+    kernel = matmul("product", 8, 64, 40)
+    module = module_of(kernel, SMALL)
+    ((op, target),) = structured_ops(module)
+    decision = decide_tiling(op, op, target, Overlaps(module), lambda _: schedule, WEIGHTS)
+    function, type = op.parent_op(), packed_ahead(decision)[1]
+    packed, log = (
+        op.parent.insert_arg(t, len(op.parent.args)) for t in (type, MemRefType(i32, [256]))
+    )
+    function.update_function_type()
+    tile(op, decision, {1: packed})
+    vectorize_by_target(module)
+    for call in [each for each in module.walk() if prefetched_address(each)]:
+        emitter = Emitter(call)
+        base = emitter.result(memref.ExtractAlignedPointerAsIndexOp.get(packed))
+        line = emitter.quotient(Index.of(prefetched_address(call)) - Index.of(base), 64)
+        emitter.insert(memref.StoreOp.get(emitter.number(1, i32), log, [emitter.value(line)]))
+    LowerTargetPass().apply(new_context(), module)
+    lines = np.zeros(256, np.int32)
+    compile_module(module)["kernel"](
+        *kernel.arrays(), np.zeros(type.get_shape(), np.float32), lines
+    )
+    assert np.flatnonzero(lines).tolist() == list(range(20 * panels_ahead, 160 + 20 * panels_ahead))

@@ -47,16 +47,16 @@ def save(outcome, folder):
 
 
 def run_batch(seed, folder, numbers):
-    """For each case: its family, its counts, and a line on its fault."""
+    """For each case: its groups, its counts, and a line on its fault."""
     return [
-        (o.case.program.family, o.counts(), o.fault and f"{save(o, folder)}: {o.fault}")
+        (o.case.groups, o.counts(), o.fault and f"{save(o, folder)}: {o.fault}")
         for o in check([make_case(seed, number) for number in numbers])
     ]
 
 
-def print_shares(tally):
+def print_shares(tally, total):
     print(f"\n{'':18}{'programs':>9}{'faults':>7}" + "".join(f"{name:>11}" for name in EFFECTS))
-    for family, counts in [*sorted(tally.items()), ("all", sum(tally.values(), Counter()))]:
+    for family, counts in [*sorted(tally.items()), ("all", total)]:
         shares = "".join(f"{counts[name] / max(counts['outputs'], 1):11.0%}" for name in EFFECTS)
         print(f"{family:18}{counts['programs']:9}{counts['faults']:7}{shares}")
 
@@ -66,21 +66,22 @@ def main(argv):
     numbers = options.only or range(options.programs)
     batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]
     gc.set_threshold(100_000)  # xDSL makes objects by the million.
-    tally, done = defaultdict(Counter), 0
+    tally, total = defaultdict(Counter), Counter()
     with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
         for rows in pool.map(partial(run_batch, options.seed, options.failures), batches):
-            for family, counts, fault in rows:
-                tally[family].update(counts)
+            for groups, counts, fault in rows:
+                total.update(counts)
+                for group in groups:
+                    tally[group].update(counts)
                 if fault:
                     print(fault, flush=True)
-            done += len(rows)
-            print(f"{done} of {len(numbers)}", end="\r", file=sys.stderr, flush=True)
+            print(f"{total['programs']} of {len(numbers)}", end="\r", file=sys.stderr, flush=True)
     if tally:
-        print_shares(tally)
+        print_shares(tally, total)
     missed = [line for family, counts in tally.items() for line in shortfalls(family, counts)]
     for line in missed:
         print(line)
-    return int(bool(missed) or any(counts["faults"] for counts in tally.values()))
+    return int(bool(missed) or total["faults"] > 0)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,18 @@ class Case:
         return self.target.threads
 
     @property
+    def groups(self):
+        """Its family and, for a program of several ops, the traits that have floors too."""
+        arrays = [argument for argument in self.program.arguments if argument.shape]
+        traits = {
+            "with threads": self.threads > 1,
+            "with read-only": any(argument.read_only for argument in arrays),
+            "with few rows": any(len(each.shape) == 2 and each.shape[0] <= 6 for each in arrays),
+        }
+        has_traits = self.program.family in graphs.FAMILIES
+        return [self.program.family, *(name for name, has in traits.items() if has and has_traits)]
+
+    @property
     def is_sampled(self):
         """Whether it gets the checks that are slow, and whose faults are common to many cases."""
         return self.number % 7 == 0

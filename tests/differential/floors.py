@@ -2,8 +2,8 @@
 
 from math import sqrt
 
-# The least share of a family that is tiled, and that is vectorized. No share comes near 100%, as
-# some cases have no vectorizing pass, a GPU, no vector unit, or too few iterations to tile.
+# The least share of a family that is tiled, that is vectorized and, where given, that is parallel.
+# Some cases have no vectorizing pass, a GPU, no vector unit, or too few iterations to tile.
 FLOORS = {
     "contraction": (0.75, 0.5),
     "convolution": (0.75, 0.5),
@@ -34,6 +34,9 @@ FLOORS = {
     "calls": (0.7, 0.5),
     "convnets": (0.9, 0.75),
     "transformers": (0.9, 0.75),
+    "with threads": (0.7, 0.5, 0.6),
+    "with read-only": (0.7, 0.5),
+    "with few rows": (0.7, 0.5),
 }
 
 
@@ -45,6 +48,6 @@ def shortfalls(family, counts):
     programs = counts["outputs"]
     return [
         f"{family}: {counts[effect]} of {programs} programs were {effect}; the floor is {floor:.0%}"
-        for effect, floor in zip(("tiled", "vectorized"), FLOORS[family], strict=True)
+        for effect, floor in zip(("tiled", "vectorized", "parallel"), FLOORS[family], strict=False)
         if counts[effect] < floor * programs - sqrt(programs)
     ]

@@ -39,18 +39,19 @@ def test_transformed_programs_behave_as_the_originals(families):
         for o in outcomes
         if o.fault
     ]
-    for family in families:
-        members = [outcome for outcome in outcomes if outcome.case.program.family == family]
+    for group in sorted({group for outcome in outcomes for group in outcome.case.groups}):
+        members = [outcome for outcome in outcomes if group in outcome.case.groups]
         counts = sum((outcome.counts() for outcome in members), Counter())
-        problems += shortfalls(family, counts)
+        problems += shortfalls(group, counts)
     assert not problems, "\n".join(problems)
 
 
 def test_a_family_that_is_never_transformed_misses_a_floor():
-    outputs = {name: sum(bool(case.passes) for case in cases_of(name)) for name in SIZES}
-    unnoticed = [name for name in SIZES if not shortfalls(name, Counter(outputs=outputs[name]))]
+    cases = [case for family in SIZES for case in cases_of(family) if case.passes]
+    outputs = Counter(group for case in cases for group in case.groups)
+    unnoticed = [name for name in FLOORS if not shortfalls(name, Counter(outputs=outputs[name]))]
     assert unnoticed == ["side_effect"]
-    assert FLOORS.keys() == SIZES.keys()
+    assert FLOORS.keys() == outputs.keys()
 
 
 def test_the_quick_run_covers_every_kind_of_program():

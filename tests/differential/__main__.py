@@ -10,9 +10,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tdx.xdsl_gaps.writer import write_module
-from tests.differential.cases import make_case
+from tests.differential.cases import FAMILIES, make_case, numbers_of
 from tests.differential.floors import shortfalls
-from tests.differential.harness import EFFECTS, check
+from tests.differential.harness import EFFECTS, OBJECTS_BETWEEN_COLLECTIONS, check
 
 BATCH = 50
 
@@ -22,6 +22,7 @@ def parse_arguments(argv):
     parser.add_argument("--programs", type=int, default=200, metavar="N")
     parser.add_argument("--seed", type=int, default=0, metavar="S")
     parser.add_argument("--only", type=int, nargs="+", metavar="K", help="just these cases")
+    parser.add_argument("--family", nargs="+", choices=FAMILIES, default=FAMILIES, metavar="NAME")
     parser.add_argument("--jobs", type=int, default=1, help="processes to use")
     parser.add_argument(
         "--failures", type=Path, default=Path("build/differential"), metavar="FOLDER"
@@ -63,9 +64,9 @@ def print_shares(tally, total):
 
 def main(argv):
     options = parse_arguments(argv)
-    numbers = options.only or range(options.programs)
+    numbers = options.only or numbers_of(options.seed, options.family, options.programs)
     batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]
-    gc.set_threshold(100_000)  # xDSL makes objects by the million.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     tally, total = defaultdict(Counter), Counter()
     with ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
         for rows in pool.map(partial(run_batch, options.seed, options.failures), batches):

@@ -1,6 +1,7 @@
 """One program on one target through one pipeline, made from a seed and a number alone."""
 
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from random import Random
 
 from tests.differential import programs
@@ -14,6 +15,7 @@ PIPELINES = {(TILE, VECTORIZE): (5, 2), (TILE,): (2, 1), (VECTORIZE,): (2, 1), (
 # Of the cases that may, the share that goes through `tdx compile` and not `optimize-by-target`.
 COMPILED_SHARE = 0.2
 NETWORK_SHARE = 0.25
+FAMILIES = [*programs.FAMILIES, *graphs.FAMILIES, *networks.FAMILIES]
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ def family_of(seed, number):
     if number % 2:
         return rng.choice(list((networks if rng.random() < NETWORK_SHARE else graphs).FAMILIES))
     return rng.choices(list(programs.FAMILIES), programs.FAMILIES.values())[0]
+
+
+def numbers_of(seed, families, how_many):
+    """The numbers of the first cases of these families."""
+    return list(islice((n for n in count() if family_of(seed, n) in families), how_many))
 
 
 def _may_be_compiled(case):

@@ -20,6 +20,8 @@ from tests.differential.heap import CHECKED_HEAP
 from tests.differential.reference import compile_reference
 from tests.differential.resources import side_by_side
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # xDSL makes objects by the million.
+
 # For each transformation, how the names start of the ops that it adds.
 EFFECTS = {
     "tiled": ("scf.for", "scf.parallel"),

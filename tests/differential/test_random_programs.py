@@ -2,12 +2,11 @@
 
 from collections import Counter
 from functools import cache
-from itertools import count, islice
 
 import pytest
 
 from tests.differential import programs
-from tests.differential.cases import PIPELINES, family_of, make_case
+from tests.differential.cases import PIPELINES, make_case, numbers_of
 from tests.differential.floors import FLOORS, shortfalls
 from tests.differential.graphs import program as graphs
 from tests.differential.harness import check
@@ -27,8 +26,7 @@ GROUPS = [list(SIZES)[start::5] for start in range(5)]
 
 @cache
 def cases_of(family):
-    numbers = (number for number in count() if family_of(SEED, number) == family)
-    return [make_case(SEED, number) for number in islice(numbers, SIZES[family])]
+    return [make_case(SEED, number) for number in numbers_of(SEED, [family], SIZES[family])]
 
 
 @pytest.mark.parametrize("families", GROUPS, ids="-".join)

@@ -26,6 +26,7 @@ _PASSES = (
     "attach-target",
     "bufferize-tensors",
     "convert-target-to-dlti",
+    "fuse-by-target",
     "hoist-constants",
     "lower-target",
     "optimize-by-target",

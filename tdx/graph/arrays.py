@@ -24,6 +24,7 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.utils import get_dynamic_index_list, split_dynamic_index_list
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.hints import isa
 
@@ -182,11 +183,24 @@ class ArrayBuilder:
         return self.insert(op)
 
     def insert_slice(self, part: SSAValue, whole: SSAValue, offsets: Sequence[Size]) -> SSAValue:
-        window = (offsets, self.sizes(part), [1] * len(offsets))
+        window = Window(tuple(offsets), tuple(self.sizes(part)), (1,) * len(offsets))
+        return self.insert_window(part, whole, window)
+
+    def insert_window(self, part: SSAValue, whole: SSAValue, window: Window) -> SSAValue:
+        return self._sliced(tensor.InsertSliceOp, [part, whole], window, whole.type)
+
+    def extract_window(self, whole: SSAValue, window: Window, shape: Sequence[int]) -> SSAValue:
+        """A slice of this shape, which may leave out axes of size 1."""
+        type = TensorType(array_of(whole).element_type, shape)
+        return self._sliced(tensor.ExtractSliceOp, [whole], window, type)
+
+    def _sliced(
+        self, kind: type[IRDLOperation], tensors: list[SSAValue], window: Window, type: Attribute
+    ) -> SSAValue:
         lists = [split_dynamic_index_list(values, DYNAMIC_INDEX) for values in window]
-        op = tensor.InsertSliceOp.build(
-            operands=[part, whole, *(dynamic for _, dynamic in lists)],
-            result_types=[whole.type],
+        op = kind.build(
+            operands=[*tensors, *(dynamic for _, dynamic in lists)],
+            result_types=[type],
             properties={
                 name: DenseArrayBase.from_list(i64, static)
                 for name, (static, _) in zip(_WINDOW_PROPERTIES, lists, strict=True)

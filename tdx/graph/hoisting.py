@@ -6,6 +6,7 @@ network. They are run, not evaluated here, so weights stay opaque bytes.
 
 from xdsl.dialects import arith, bufferization, cf, func, tensor
 from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -26,12 +27,17 @@ def hoist_constants(root: Operation) -> None:
             _hoist(function, Preparation(function, tables[function.parent]))
 
 
-def _hoist(function: func.FuncOp, preparation: Preparation) -> None:
-    *ops, _ = function.body.block.ops
+def constant_ops(block: Block) -> dict[Operation, None]:
+    """Those of `block`, but for its last, that depend on its constants alone, in order."""
     constant: dict[Operation, None] = {}
-    for op in ops:
-        if _may_move(op) and all(value.owner in constant for value in outside_values(op)):
+    for op in list(block.ops)[:-1]:
+        if may_move(op) and all(value.owner in constant for value in outside_values(op)):
             constant[op] = None
+    return constant
+
+
+def _hoist(function: func.FuncOp, preparation: Preparation) -> None:
+    constant = constant_ops(function.body.block)
     # A cheap op stays where the function needs it, and is repeated where the preparation does.
     staying = {op for op in function.body.block.ops if op not in constant}
     demanded = {value for op in staying for value in outside_values(op)}
@@ -72,7 +78,8 @@ def store(builder: ArrayBuilder, value: SSAValue, destination: SSAValue) -> None
     builder.insert(op)
 
 
-def _may_move(op: Operation) -> bool:
+def may_move(op: Operation) -> bool:
+    """Whether `op` has no effect but, perhaps, to fail an assertion."""
     if is_structured(op) and not op.results:  # Assertions that were split off.
         on_tensors = not any(value.type.name == "memref" for value in op.operands)
         return on_tensors and all(is_pure(inner, (cf.AssertOp,)) for inner in op.regions[0].ops)
@@ -85,6 +92,8 @@ def _is_cheap(op: Operation) -> bool:
         return True
     if isinstance(op, (arith.ConstantOp, tensor.EmptyOp, tensor.SplatOp, *_VIEWS)):
         return True
+    if isinstance(op, tensor.InsertSliceOp):  # The border of a tensor that is yet to be filled.
+        return isinstance(op.source.owner, linalg.FillOp) and _is_blank(op.dest)
     if not is_structured(op):
         return False
     with viewed_as_generic(op) as generic:
@@ -92,3 +101,11 @@ def _is_cheap(op: Operation) -> bool:
     read = [op.operands[n] for n in operands_read(op) if is_plain_tensor(op.operands[n].type)]
     size = array_of(op.results[0]).element_count()
     return only_moves and all(array_of(value).element_count() < size for value in read)
+
+
+def _is_blank(value: SSAValue) -> bool:
+    while isinstance(op := value.owner, _VIEWS):
+        value = op.operands[0]
+    return isinstance(op, tensor.EmptyOp) or (
+        isinstance(op, tensor.InsertSliceOp) and _is_cheap(op)
+    )

@@ -12,7 +12,9 @@ from tdx.graph.bufferization import bufferize
 from tdx.graph.dead_values import drop_dead_values
 from tdx.graph.hoisting import hoist_constants
 from tdx.graph.kernels import outline_kernels
+from tdx.graph.parallel_loops import parallelize_loops
 from tdx.graph.simplification import simplify_tensors
+from tdx.passes.fuse_by_target import fuse_by_target
 from tdx.passes.pack_constants import pack_constants
 from tdx.passes.structured_ops import described_ops
 from tdx.passes.tile_by_target import tile_by_target
@@ -23,8 +25,10 @@ from tdx.xdsl_gaps.diagnostics import reports_errors
 def to_kernels(module: Operation, frees_all: bool = False) -> None:
     """The steps before any op is planned. `frees_all` is as for `bufferize`."""
     simplify_tensors(module)
+    fuse_by_target(module)
     hoist_constants(module)
     bufferize(module, described_ops(), everything=True, frees_all=frees_all)
+    parallelize_loops(module)
     outline_kernels(module)
 
 

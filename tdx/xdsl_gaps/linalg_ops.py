@@ -6,7 +6,7 @@ through its own region.
 """
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import NameLoc, StringAttr, UnregisteredOp
+from xdsl.dialects.builtin import LocationAttr, NameLoc, StringAttr, UnregisteredOp
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation, NamedOperation
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
@@ -35,6 +35,13 @@ def set_written_name(op: Operation, name: str) -> None:
     """Record that `op` stands for the linalg op called `name`."""
     if written_name(op) != name:
         op.location = NameLoc(StringAttr(name), op.location)
+
+
+def named_location(location: LocationAttr, name: str) -> LocationAttr:
+    """`location`, for an op that stands for the linalg op called `name`."""
+    if isinstance(location, NameLoc) and location.desc.data.startswith("linalg."):
+        location = location.location if isinstance(location.location, LocationAttr) else location
+    return NameLoc(StringAttr(name), location)
 
 
 def is_structured(op: Operation) -> bool:

@@ -22,7 +22,10 @@ TILED = "dlti_target.tiled"
 PREPARED = "dlti_target.prepared"
 """The marker of a `memref.global` that holds a value computed once from constants."""
 
-MARKERS = {TILED: "linalg.generic", PREPARED: "memref.global"}
+INDEPENDENT = "dlti_target.independent"
+"""The marker of an `scf.for` on tensors whose iterations each write a slice of their own."""
+
+MARKERS = {TILED: "linalg.generic", PREPARED: "memref.global", INDEPENDENT: "scf.for"}
 """From each attribute that one pass leaves for a later one to the op that may carry it."""
 
 ANNOTATIONS = {name.removeprefix(PREFIX): name for name in (SPEC, DEVICE, OVERRIDE, OPTIONS)}

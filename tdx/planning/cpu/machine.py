@@ -74,9 +74,16 @@ def machine_for(
         dot_kinds=dot_kinds_of(known, hardware.features),
         plain_extremes=has_plain_extremes(known),
     )
+    return Machine(caches_of(hardware, options, fill), datapath, fill.consulted)
+
+
+def caches_of(
+    hardware: Hardware, options: Options, fill: Filler | None = None
+) -> tuple[CacheShare, ...]:
+    """From the core outward."""
     levels = hardware.memory or tuple(MemoryLevel(f"L{n + 1}") for n in range(DEFAULTS.levels))
-    caches = tuple(_cache(levels, n, options.num_threads, fill) for n in range(len(levels)))
-    return Machine(caches, datapath, fill.consulted)
+    fill = fill or Filler()
+    return tuple(_cache(levels, n, options.num_threads, fill) for n in range(len(levels)))
 
 
 def _maskable(problem: Problem, unit: VectorUnit) -> bool:

@@ -1,0 +1,130 @@
+"""Deciding which nodes share their outer loops, and in tiles of what size.
+
+They do if the time saved, by keeping intermediates in a nearer cache, is more than the time lost,
+by reading again for each tile the operands that the shared loops do not move through.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, prod
+
+from xdsl.ir import Operation
+
+from tdx.graph.dataflow.chains import Chain
+from tdx.graph.dataflow.nodes import Array, Node
+from tdx.graph.dataflow.shared_loops import SharedLoops, alone, joined, tiles
+from tdx.planning.cpu.machine import CacheShare
+
+_MOST_CHAINS = 12
+_CACHE_SHARE = 0.6
+"""Of a cache that a tile's largest intermediate may fill. The rest is for what streams through."""
+_LEAST_ROWS = 16
+"""With fewer in a tile, a product would spend its time on partial register blocks and packing."""
+
+
+@dataclass(frozen=True)
+class _Option:
+    gain_cycles: float
+    chains: int
+    loops: list[SharedLoops]
+
+
+def tile_for_caches(
+    steps: Sequence[Chain | Operation], caches: Sequence[CacheShare], threads: int
+) -> Iterator[Node | SharedLoops | Operation]:
+    """The nearest cache is left to each node's own tiling, unless it is the only one."""
+    nodes = [node for step in steps if isinstance(step, tuple) for node in step]
+    tiler = _Tiler(
+        Counter(a.array for n in nodes for a in n.accesses), caches[1:] or caches, threads
+    )
+    position = 0
+    while position < len(steps):
+        options = tiler.options(steps[position : position + _MOST_CHAINS])
+        best, step = max(options, key=lambda o: o.gain_cycles, default=None), steps[position]
+        if best is None or best.gain_cycles <= 0:
+            yield from step if isinstance(step, tuple) else [step]
+            position += 1
+        else:
+            yield from (
+                each for loop in best.loops for each in ([loop] if loop.depth else loop.nodes)
+            )
+            position += best.chains
+
+
+@dataclass(frozen=True)
+class _Tiler:
+    uses: Counter[Array]
+    caches: Sequence[CacheShare]
+    threads: int
+
+    def options(self, steps: Sequence[Chain | Operation]) -> Iterator[_Option]:
+        """The ways to run the first few steps together."""
+        group: SharedLoops | None = None
+        passes: Counter[Array] = Counter()
+        for count, chain in enumerate(steps, 1):
+            if isinstance(chain, Operation) or chain[-1].output.array.constant:
+                return
+            passes.update({access.array for node in chain for access in node.accesses})
+            if group is None and not self._cycles_per_byte(chain[-1].output.array.size_bytes):
+                return
+            if (group := joined(group, alone(chain)) if group else alone(chain)) is None:
+                return
+            inside = Counter(access.array for node in group.nodes for access in node.accesses)
+            local = [a for a in group.outputs if a.is_temporary and inside[a] == self.uses[a]]
+            # An array that only one chain uses is its accumulators, which stay in registers.
+            passed = {array: passes[array] for array in local if passes[array] > 1}
+            for cache in self.caches if passed else ():
+                largest = max(array.size_bytes for array in passed)
+                if loops := self._tiled(replace(group, local=frozenset(local)), largest, cache):
+                    yield _Option(self._gain_cycles(loops[0], passed), count, loops)
+
+    def _tiled(self, group: SharedLoops, size_bytes: float, cache: CacheShare) -> list[SharedLoops]:
+        """A loop of whole tiles that fit `cache`, and one for what is left over."""
+        extents, room = group.extents, _CACHE_SHARE * cache.capacity_bytes
+        fitting = (n for n in range(group.depth) if size_bytes / prod(extents[: n + 1]) <= room)
+        if size_bytes <= room or (loop := next(fitting, None)) is None:
+            return []
+        extent, around = extents[loop], prod(extents[:loop])
+        most = int(room * around * extent / size_bytes)
+        if most * prod(extents[loop + 1 :]) < _LEAST_ROWS and _has_rows(group, loop):
+            return []
+
+        def waste(size: int) -> tuple[float, int]:
+            """The share of time that threads idle, and the price of code for a partial tile."""
+            count = around * (extent // size)
+            busy = count / self.threads / ceil(count / self.threads)
+            return round(1 - busy, 1) + 0.1 * bool(extent % size), -size
+
+        counts = range(ceil(extent / most), min(extent, 2 * ceil(extent / most)) + 1)
+        size = min((ceil(extent / count) for count in counts), key=waste)
+        whole, rest = divmod(extent, size)
+        parts = [(0, whole, size), (whole * size, 1, rest)]
+        return [tiles(group, loop, *part) for part in parts if part[-1]]
+
+    def _gain_cycles(self, loop: SharedLoops, passed: dict[Array, int]) -> float:
+        count, cost = prod(loop.extents), self._cycles_per_byte
+        tile_bytes = max(array.size_bytes for array in passed) / count
+        saved = sum(
+            times * array.size_bytes * (cost(array.size_bytes) - cost(tile_bytes))
+            for array, times in passed.items()
+        )
+        lost = 0.0
+        for node in loop.nodes:
+            for access in (a for a in node.loads if a.array not in loop.local):
+                moving = [e if s else 1 for e, s in zip(node.extents, access.strides, strict=True)]
+                item_bytes = access.array.size_bytes / access.array.size
+                each = item_bytes * min(access.array.size, prod(moving[loop.depth :]))
+                lost += each * (count - prod(moving[: loop.depth])) * cost(each + tile_bytes, 1)
+        return saved - lost
+
+    def _cycles_per_byte(self, size_bytes: float, share: float = _CACHE_SHARE) -> float:
+        """To bring data of this size from where it stays."""
+        too_small = [cache for cache in self.caches if size_bytes > share * cache.capacity_bytes]
+        return 1 / too_small[-1].refill_bytes_per_cycle if too_small else 0
+
+
+def _has_rows(group: SharedLoops, loop: int) -> bool:
+    """Whether a reduction reads the same operand again in each iteration of `loop`."""
+    loads = (access for node in group.nodes if node.reduction_loops for access in node.loads)
+    return any(any(access.strides) and not access.strides[loop] for access in loads)

@@ -127,12 +127,12 @@ def _is_kernel(op: Operation, function: func.FuncOp) -> bool:
     if not is_structured(op) or TILED in op.attributes or any(map(is_tensor, outside_values(op))):
         return False
     parent = op.parent_op()
-    while isinstance(parent, ScopeOp) or (parent is not None and parent.name in _SEQUENTIAL):
+    while isinstance(parent, ScopeOp) or (parent is not None and parent.name in _MAY_CALL):
         parent = parent.parent_op()
     return parent is function
 
 
-_SEQUENTIAL = ("scf.for", "scf.if", "scf.while", "scf.index_switch", "affine.for")
+_MAY_CALL = ("scf.for", "scf.parallel", "scf.if", "scf.while", "scf.index_switch", "affine.for")
 """The ops from inside which a kernel is outlined. Others, such as GPU launches, may not call."""
 
 

@@ -23,8 +23,11 @@ class NodeBuilder:
             self._inputs[access] = self._body.insert_arg(access.array.element, len(self._inputs))
         return self._inputs[access]
 
-    def add(self, op: Operation) -> SSAValue:
+    def insert(self, op: Operation) -> None:
         self._body.add_op(op)
+
+    def add(self, op: Operation) -> SSAValue:
+        self.insert(op)
         return op.results[0]
 
     def inline(
@@ -38,9 +41,11 @@ class NodeBuilder:
         `values` replace what it takes from outside. Its ops that give any of them are left out.
         """
         values = {} if values is None else values
-        values |= {each: argument(each.index) for each in body.args if each.first_use is not None}
-        *ops, end = body.ops
-        self._body.add_ops(op.clone(values) for op in ops if values.keys().isdisjoint(op.results))
+        *all_ops, end = body.ops
+        ops = [op for op in all_ops if values.keys().isdisjoint(op.results)]
+        used = {value for op in (*ops, end) for inner in op.walk() for value in inner.operands}
+        values |= {each: argument(each.index) for each in body.args if each in used}
+        self._body.add_ops(op.clone(values) for op in ops)
         return [values[value] for value in end.operands]
 
     def finish(self, results: Sequence[SSAValue], location: LocationAttr) -> Node:

@@ -69,6 +69,11 @@ class Access(NamedTuple):
         return Access(self.array, offset, tuple(strides))
 
 
+def whole(array: Array, shape: Sizes | None = None) -> Access:
+    """With a stride for each axis of `shape`, or else of the array's own."""
+    return Access(array, 0, dense_strides(array.shape if shape is None else shape))
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     """`body` takes an element of each input and output, and uses no value from outside."""

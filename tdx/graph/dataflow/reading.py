@@ -1,7 +1,6 @@
 """From a block of ops on tensors to a graph."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import accumulate
 from math import prod
 from typing import NamedTuple, cast
 
@@ -15,7 +14,8 @@ from tdx.graph.bodies import is_pure
 from tdx.graph.dataflow.axes import Axis, split_at, through
 from tdx.graph.dataflow.bodies import NodeBuilder, copy_node
 from tdx.graph.dataflow.graph import Graph, Step
-from tdx.graph.dataflow.nodes import ADDRESS, Access, Array, Sizes, dense_strides
+from tdx.graph.dataflow.nodes import ADDRESS, Access, Array, Sizes, dense_strides, whole
+from tdx.graph.dataflow.padding import padding_nodes
 from tdx.graph.operands import is_tensor, outside_values, viewed_as_generic
 from tdx.graph.splats import splat_scalar
 from tdx.loops.layout import shape_of
@@ -66,10 +66,6 @@ def _is_static(op: Operation) -> bool:
 
 def _shape(value: SSAValue) -> Sizes:
     return array_of(value).get_shape()
-
-
-def _whole(array: Array, shape: Sizes | None = None) -> Access:
-    return Access(array, 0, dense_strides(array.shape if shape is None else shape))
 
 
 def _is_dense(view: Access, shape: Sizes) -> bool:
@@ -130,7 +126,7 @@ class _Reader:
             else:
                 array = Array(_shape(value), array_of(value).element_type, value)
                 array.constant = self._is_constant(value)
-                self._views[value] = _whole(array)
+                self._views[value] = whole(array)
         return self._views[value]
 
     def _is_constant(self, value: SSAValue) -> bool:
@@ -150,7 +146,7 @@ class _Reader:
         self.steps.append(copy_node(_shape(value), self._view(value), destination, location))
 
     def _copied(self, op: Operation, value: SSAValue) -> Access:
-        self._copy(op, value, dense := _whole(self._new_array(value)))
+        self._copy(op, value, dense := whole(self._new_array(value)))
         return dense
 
     def _viewed(self, op: Operation) -> list[Access]:
@@ -165,7 +161,7 @@ class _Reader:
             return [view.moved(view.offset + offset, (next(moving) if n > 1 else 0 for n in shape))]
         reshaped = _reshaped(view, _shape(source), shape)
         if reshaped is None and source in self._computed:
-            reshaped = _whole(self._copied(op, source).array, shape)
+            reshaped = whole(self._copied(op, source).array, shape)
         return [reshaped] if reshaped else []
 
     def _padded(self, op: tensor.PadOp) -> list[Access]:
@@ -178,27 +174,17 @@ class _Reader:
             return []
         if op.is_ancestor(padding.owner) or not is_pure(op):
             return []
-        whole, inner = _whole(self._new_array(op.result)), _shape(op.source)
-        starts = [0, *accumulate(n * stride for n, stride in zip(low, whole.strides, strict=True))]
-        self._copy(op, op.source, whole.moved(starts[-1], whole.strides))
-        location = named_location(op.location, linalg.FillOp.name)
-        for axis, stride in enumerate(whole.strides):
-            # Each side is a start and a width. Two of width 1 are one more loop, of 2.
-            far = low[axis] + inner[axis]
-            sides = [(0, low[axis]), (far, high[axis])][: 2 - (low[axis] == high[axis] == 1)]
-            for start, width in (side for side in sides if side[1]):
-                extents = (3 - len(sides), *inner[:axis], width, *whole.array.shape[axis + 1 :])
-                border = whole.moved(starts[axis] + start * stride, (far * stride, *whole.strides))
-                scalar = Access(self._capture(padding), 0, (0,) * len(extents))
-                self.steps.append(copy_node(extents, scalar, border, location))
-        return [whole]
+        padded, scalar = self._new_array(op.result), self._capture(padding)
+        source, shape = self._view(op.source), _shape(op.source)
+        self.steps += padding_nodes(source, shape, padded, low, scalar, op.location)
+        return [whole(padded)]
 
     def _concatenated(self, op: tensor.ConcatOp) -> list[Access]:
-        whole, axis, start = _whole(self._new_array(op.results[0])), op.dim.value.data, 0
+        view, axis, start = whole(self._new_array(op.results[0])), op.dim.value.data, 0
         for part in op.inputs:
-            self._copy(op, part, whole.moved(start * whole.strides[axis], whole.strides))
+            self._copy(op, part, view.moved(start * view.strides[axis], view.strides))
             start += _shape(part)[axis]
-        return [whole]
+        return [view]
 
     def _structured(self, op: Operation, generic: linalg.GenericOp) -> list[Access]:
         try:
@@ -252,14 +238,14 @@ class _Reader:
     def _destination(self, op: Operation, result: OpResult, reduces: bool) -> Access:
         """An op that updates a tensor from outside still does, so that it can be done in place."""
         position = len(op.operands) - len(op.results) + result.index
-        init, whole = op.operands[position], _whole(self._new_array(result))
+        init, view = op.operands[position], whole(self._new_array(result))
         if isinstance(init.owner, tensor.EmptyOp):
-            return whole
+            return view
         if init not in self._computed and not self._is_constant(init):
-            whole.array.value = init
+            view.array.value = init
         elif reduces:
-            self._copy(op, init, whole)
-        return whole
+            self._copy(op, init, view)
+        return view
 
 
 def _is_regular(nest: Nest) -> bool:
@@ -281,7 +267,7 @@ def _is_regular(nest: Nest) -> bool:
 
 def _reshaped(view: Access, old: Sizes, new: Sizes) -> Access | None:
     """`view`, of the shape `old`, in the shape `new`. `None` if that has no strides."""
-    dense = _whole(Array(old, view.array.element))
+    dense = whole(Array(old, view.array.element))
     node = split_at(copy_node(old, view, dense, UnknownLoc()), 1, dense_strides(new))
     if node.extents != tuple(size for size in new if size > 1):
         return None

@@ -14,11 +14,18 @@ def index_bits(op: Operation, hardware: Hardware) -> int | None:
     The nearest data layout decides. With none, upstream MLIR takes 64 bits unless it is told
     otherwise, and for a target with shorter pointers it may well be told.
     """
-    scope: Operation | None = op
-    while (scope := scope.parent_op()) is not None:
+    return stated_index_bits(op.parent_op()) or (
+        64 if hardware.pointer_bits in (None, 64) else None
+    )
+
+
+def stated_index_bits(scope: Operation | None) -> int | None:
+    """The bits of `index` inside `scope`, if a data layout on it or further out gives them."""
+    while scope is not None:
         layouts = (a for a in scope.attributes.values() if isinstance(a, DataLayoutSpecAttr))
         for entry in (entry for layout in layouts for entry in layout.entries):
             if isinstance(entry.key, IndexType) and isa(entry.value, IntegerAttr | IntAttr):
                 bits = entry.value
                 return (bits if isinstance(bits, IntAttr) else bits.value).data
-    return 64 if hardware.pointer_bits in (None, 64) else None
+        scope = scope.parent_op()
+    return None

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tdx.interfaces.errors import TdxError
 from tdx.native.lowering import LoweredModule, lower_to_llvm
 from tdx.xdsl_gaps.toolchain import find_toolchain, run_tool
 
@@ -71,6 +72,12 @@ def build(
     """
     target = tuple(flag for flag in map(str, flags) if flag.startswith("--target="))
     macros, weights = predefined_macros(target), module.weights
+    if module.index_bits < 64 and "__LP64__" in macros and "inttoptr i32 %" in module.llvm_ir:
+        raise TdxError(
+            f"the data layout gives `index` {module.index_bits} bits, but this machine's pointers "
+            "have 64, and upstream MLIR aligns a buffer by way of an `index`: "
+            "name a 32-bit target, or remove that entry of the layout"
+        )
     settings = {
         "TDX_INDEX": f"int{module.index_bits}_t",
         "TDX_THREADS": module.threads,

@@ -14,6 +14,7 @@ from tdx.graph.operands import is_tensor
 from tdx.graph.size_checks import check_sizes
 from tdx.graph.symbols import functions_in, is_public
 from tdx.interfaces.errors import TdxError
+from tdx.loops.index_width import stated_index_bits
 from tdx.native.runtime_calls import use_runtime
 from tdx.native.signature import Signature, parameter_of
 from tdx.native.weights import Weights, take_weights
@@ -61,6 +62,8 @@ _TO_LLVM = (
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 )
+_IGNORING_THE_LAYOUT = ("vector", "func", "arith")
+"""The dialects whose own conversion to LLVM takes `index` for 64 bits, whatever the module says."""
 _INDEX_PROBE = "tdx_takes_an_index"
 MAX_THREADS = 4096
 
@@ -155,11 +158,22 @@ def lower_entries(
     if threads > 1:
         passes.append("--convert-scf-to-openmp")
     toolchain = find_toolchain()
-    text = run_tool(toolchain.mlir_opt, *passes, *_TO_LLVM, text=write_module(module))
+    text = run_tool(toolchain.mlir_opt, *passes, *_to_llvm(module), text=write_module(module))
     llvm_ir = run_tool(toolchain.mlir_translate, "--mlir-to-llvmir", text=text)
     index_bits = int(llvm_ir.partition(f"@{_INDEX_PROBE}(i")[2].partition(")")[0])
     threads = threads if "@__kmpc_fork_call" in llvm_ir else 1
     return LoweredModule(llvm_ir, entries, {}, weights, threads, index_bits, deallocates)
+
+
+def _to_llvm(module: ModuleOp) -> Sequence[str]:
+    if stated_index_bits(module) in (None, 64):
+        return _TO_LLVM
+    left_out = [f"--convert-{dialect}-to-llvm" for dialect in _IGNORING_THE_LAYOUT]
+    return [
+        f"{name}=dynamic=true" if name == "--convert-to-llvm" else name
+        for name in _TO_LLVM
+        if name not in left_out
+    ]
 
 
 def _returns_allocations(module: ModuleOp) -> bool:

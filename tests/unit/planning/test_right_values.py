@@ -92,11 +92,20 @@ def hashing(layout):
 def test_index_is_as_wide_as_the_data_layout_says(bits):
     module = lowered(module_of(hashing(f"dlti.dl_spec = #dlti.dl_spec<index = {bits} : i32>")))
     assert f"xi{bits}>" in next(str(op) for op in module.walk() if op.name == "arith.remui")
-    # The lanes now wrap as that index would, whatever the width of the addresses is.
-    del module.attributes["dlti.dl_spec"]
     out = np.zeros(64, np.int32)
     compile_module(module)["f"](out)
     assert out.tolist() == [i * 900000011 % 2**bits % 997 for i in range(64)]
+
+
+def test_an_index_too_short_for_an_address_is_refused():
+    text = """module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+      func.func @f() -> memref<8xf32> {
+        %m = memref.alloc() {alignment = 64} : memref<8xf32>
+        return %m : memref<8xf32>
+      }
+    }"""
+    with pytest.raises(TdxError, match="gives `index` 32 bits"):
+        compile_module(text)
 
 
 def test_index_stays_scalar_where_its_width_is_open():

@@ -43,6 +43,15 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<units = {simd = {
     func.return
   }
 
+  // CHECK-LABEL: func.func @array_of_indices
+  // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
+  // WHY-LABEL: in function @array_of_indices
+  // WHY: not vectorized there are no vectors of index
+  func.func @array_of_indices(%in: memref<4096xindex>, %out: memref<4096xindex>) {
+    linalg.copy ins(%in : memref<4096xindex>) outs(%out : memref<4096xindex>)
+    func.return
+  }
+
   // CHECK-LABEL: func.func @unknown_index_width
   // CHECK: linalg.generic {{.*}} {dlti_target.tiled =
   // WHY-LABEL: linalg.generic in function @unknown_index_width

@@ -94,7 +94,8 @@ class _Writer:
         inits = [self._operand(node, access, is_written=True) for access in node.outputs]
         maps = [AffineMap(len(extents), 0, exprs) for _, exprs, _ in (*inputs, *inits)]
         operands, outputs = [v for v, _, _ in inputs], [v for v, _, _ in inits]
-        if node.only_moves and (scalar := node.inputs[0].array).value and not scalar.in_memory:
+        is_fill = len(node.body.ops) == len(node.outputs) == len(node.inputs) == 1 and not inputs
+        if is_fill and (scalar := node.inputs[0].array).value and all(node.output.strides[outer:]):
             results = [self._builder.fill(scalar.value, outputs[0])]
         else:
             if free := sorted(set(range(len(extents))) - bounded_loops(maps)):

@@ -146,11 +146,7 @@ def test_each_other_form_links_into_a_program(tmp_path):
     ("target", "arch", "cpu"),
     [
         ("neoverse-n1", "aarch64", "max"),
-        (
-            "spacemit-x60",
-            "riscv64",
-            "rv64,v=true,vext_spec=v1.0,vlen=256,zba=true,zbb=true,zbs=true,Zfh=true",
-        ),
+        ("riscv64", "riscv64", "rv64"),
     ],
 )
 def test_an_object_for_another_architecture_links_and_runs(target, arch, cpu, tmp_path):

@@ -124,9 +124,9 @@ def _rows(plan: Explanation) -> Iterator[tuple[str, str]]:
         for pack in plan.packed
     )
     yield "packed", "; ".join(packs) or "nothing"
-    if plan.fused:
-        yield "fused", " and ".join(plan.fused)
-    yield from (("not fused", reason) for reason in plan.not_fused)
+    if plan.grouped:
+        yield "fused", " and ".join(plan.grouped)
+    yield from (("not fused", reason) for reason in plan.apart)
     for position, line in enumerate(plan.tree):
         yield "" if position else "schedule", line
     if plan.bound:

@@ -38,7 +38,7 @@ from tdx.graph.arrays import (
 )
 from tdx.graph.control_flow import convert_branches, convert_loop, is_convertible, settle
 from tdx.graph.destination_style import lacks_destination, to_destination_style
-from tdx.graph.lifetimes import Buffer, Place
+from tdx.graph.lifetimes import Memory, Place
 from tdx.graph.operands import (
     first_version,
     is_permutation,
@@ -274,7 +274,7 @@ class _Conversion:
                 self._reshape(op)
             case bufferization.ToTensorOp():
                 writable = "writable" in op.properties and "restrict" in op.properties
-                places.put(op.results[0], Place(Buffer(writable), op.memref))
+                places.put(op.results[0], Place(Memory(writable), op.memref))
             case bufferization.ToBufferOp():
                 op.results[0].replace_all_uses_with(places.give_buffer(op, op.tensor))
             case bufferization.MaterializeInDestinationOp():
@@ -321,7 +321,7 @@ class _Conversion:
         with viewed_as_generic(op) as generic:
             maps = [indexing.data for indexing in generic.indexing_maps]
         memrefs = [places.of(v).memref if is_tensor(v) else v for v in op.operands[:first]]
-        taken: list[Buffer] = []
+        taken: list[Memory] = []
         served: set[int] = set()
         for number, result in enumerate(op.results, first):
             # An input that is read element for element can be overwritten as the op goes.
@@ -346,7 +346,7 @@ class _Conversion:
         number: int,
         alike: dict[int, SSAValue],
         served: set[int],
-        taken: list[Buffer],
+        taken: list[Memory],
     ) -> Place:
         """Where a linalg op writes an output. `alike` are the inputs that it may overwrite."""
         places, init = self._places, op.operands[number]

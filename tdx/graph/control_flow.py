@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from tdx.dialects.dlti_target import ScopeOp
 from tdx.graph.arrays import ArrayBuilder, array_of, dense_memref, is_plain_tensor, is_static
-from tdx.graph.lifetimes import Buffer, Place
+from tdx.graph.lifetimes import Memory, Place
 from tdx.graph.operands import first_version, is_tensor
 from tdx.graph.places import Places
 
@@ -52,7 +52,7 @@ def convert_loop(places: Places, op: scf.ForOp, convert_body: ConvertBody) -> No
         served = {first + earlier for earlier in (*outer, n)}
         outer[n] = places.destination(op, first + n, served, [p.buffer for p in outer.values()])
     # Inside the loop, the only tensors in a carried buffer are those of the current iteration.
-    homes = {n: Place(Buffer(writable=True), p.memref) for n, p in outer.items()}
+    homes = {n: Place(Memory(writable=True), p.memref) for n, p in outer.items()}
     for n, home in homes.items():
         places.put(body.args[1 + n], home)
         outer[n].buffer.writable = False
@@ -93,7 +93,7 @@ def convert_branches(places: Places, op: Operation, convert_body: ConvertBody) -
     new = _rebuilt(op, op.operands, [op.results[n] for n in kept])
     for n, result in zip(kept, new.results, strict=True):
         if is_tensor(op.results[n]):
-            homes[n] = Place(Buffer(writable=True), result)
+            homes[n] = Place(Memory(writable=True), result)
         else:
             op.results[n].replace_all_uses_with(result)
     for n, place in homes.items():

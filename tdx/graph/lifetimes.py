@@ -22,7 +22,7 @@ Cut = tuple[SSAValue, Window]
 
 
 @dataclass(eq=False)
-class Buffer:
+class Memory:
     """Memory that tensors live in."""
 
     writable: bool
@@ -36,7 +36,7 @@ class Buffer:
 class Place:
     """Where one tensor lives."""
 
-    buffer: Buffer
+    buffer: Memory
     memref: SSAValue
     cuts: tuple[Cut, ...] = ()
     """The slices that lead from the whole buffer to `memref`."""
@@ -89,7 +89,7 @@ class Lifetimes:
     def is_needed(
         self,
         op: Operation,
-        buffer: Buffer,
+        buffer: Memory,
         own: Collection[int] | None = None,
         cuts: Collection[Cut] = (),
     ) -> bool:
@@ -116,7 +116,7 @@ class Lifetimes:
                         return True
         return False
 
-    def forget_dead(self, op: Operation, buffer: Buffer) -> None:
+    def forget_dead(self, op: Operation, buffer: Memory) -> None:
         """Drop the tensors last read by `op` or earlier, so that long chains stay cheap."""
         site = self._sites[op]
         if not site.regions and not op.regions[1:]:

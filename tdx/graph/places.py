@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from tdx.graph.arrays import ArrayBuilder, Size, array_of, dense_memref, is_static
 from tdx.graph.deallocation import free_after_last_use
-from tdx.graph.lifetimes import Buffer, Lifetimes, Place
+from tdx.graph.lifetimes import Lifetimes, Memory, Place
 
 
 class Places:
@@ -24,9 +24,9 @@ class Places:
         self.lifetimes = Lifetimes(block)
         self._block = block
         self._places: dict[SSAValue, Place] = {}
-        self._owned: list[Buffer] = []
+        self._owned: list[Memory] = []
         self._redirected: dict[Operation, SSAValue] = {}
-        self._borrowed: dict[SSAValue, Buffer] = {}
+        self._borrowed: dict[SSAValue, Memory] = {}
         for argument in writable:
             self.borrow([argument], writable=True)
         # Nothing is known of the other values from outside, so they may all share memory.
@@ -38,7 +38,7 @@ class Places:
 
     def borrow(self, values: Sequence[SSAValue], writable: bool = False) -> None:
         """Note tensors that upstream will bufferize, and that may share a buffer."""
-        self._borrowed |= dict.fromkeys(values, Buffer(writable, tensors=list(values)))
+        self._borrowed |= dict.fromkeys(values, Memory(writable, tensors=list(values)))
 
     def of(self, value: SSAValue) -> Place:
         if value not in self._places:
@@ -74,7 +74,7 @@ class Places:
     def allocate(self, builder: ArrayBuilder, like: SSAValue, sizes: Sequence[Size]) -> Place:
         view = builder.allocate(array_of(like), sizes)
         assert isinstance(view.owner, memref.AllocOp)
-        self._owned.append(buffer := Buffer(True, view.owner))
+        self._owned.append(buffer := Memory(True, view.owner))
         return Place(buffer, view)
 
     def copy(self, builder: ArrayBuilder, source: SSAValue) -> Place:
@@ -84,7 +84,7 @@ class Places:
         return place
 
     def destination(
-        self, op: Operation, number: int, own: Collection[int], taken: Collection[Buffer] = ()
+        self, op: Operation, number: int, own: Collection[int], taken: Collection[Memory] = ()
     ) -> Place:
         """Where `op` writes its new version of operand `number`: in place if the rule allows.
 

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from tdx.dialects.dlti_target.annotations import PREFIX
 from tdx.graph.arrays import FREED_BY_HAND
 from tdx.graph.deallocation import is_memref
+from tdx.graph.decomposition import decompose
 from tdx.graph.operands import is_tensor
 from tdx.graph.size_checks import check_sizes
 from tdx.graph.symbols import functions_in, is_public
@@ -97,6 +98,7 @@ class LoweredModule:
 def lower_to_llvm(module: str | ModuleOp, threads: int = 1) -> LoweredModule:
     """Lower `module`, which stays as it is. With `threads` above 1, `scf.parallel` uses them."""
     module = read_module(module) if isinstance(module, str) else module.clone()
+    decompose(module)  # Upstream lowers neither a softmax nor a pack by itself.
     entries: list[Entry] = []
     uncallable: dict[str, str] = {}
     for function in public_functions(module):

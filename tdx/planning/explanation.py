@@ -63,9 +63,9 @@ class Explanation:
     not_vectorized: str | None
     assumed: list[str]
     defaulted: list[str]
-    fused: list[str]
+    grouped: list[str]
     """Which of `fill` and `epilogue` the op has taken in."""
-    not_fused: list[str]
+    apart: list[str]
     """Why a neighbour that uses its accumulator stays an op of its own."""
     tree: list[str]
     """One line for each node of the schedule tree, indented by its depth."""
@@ -98,8 +98,8 @@ def explain(decision: Decision) -> Explanation:
         not_vectorized=_not_vectorized(decision, kernel, has_unit=unit is not None),
         assumed=sorted(decision.hardware.assumed & consulted.keys()),
         defaulted=sorted(key for key, given in consulted.items() if not given),
-        fused=[name for name, member in members.items() if member],
-        not_fused=list(decision.group.apart),
+        grouped=[name for name, member in members.items() if member],
+        apart=list(decision.group.apart),
         tree=list(tree_lines(decision.tree)),
     )
 

@@ -38,18 +38,21 @@ def tile_for_caches(
     tiler = _Tiler(
         Counter(a.array for n in nodes for a in n.accesses), caches[1:] or caches, threads
     )
+    # From the last step back: the most that can be gained from each on, and how that starts.
+    gains, choices = [0.0] * (len(steps) + 1), dict[int, _Option]()
+    for start in reversed(range(len(steps))):
+        gains[start] = gains[start + 1]
+        for option in tiler.options(steps[start : start + _MOST_CHAINS]):
+            if (total := option.gain_cycles + gains[start + option.chains]) > gains[start]:
+                gains[start], choices[start] = total, option
     position = 0
     while position < len(steps):
-        options = tiler.options(steps[position : position + _MOST_CHAINS])
-        best, step = max(options, key=lambda o: o.gain_cycles, default=None), steps[position]
-        if best is None or best.gain_cycles <= 0:
+        step, option = steps[position], choices.get(position)
+        if option is None:
             yield from step if isinstance(step, tuple) else [step]
-            position += 1
-        else:
-            yield from (
-                each for loop in best.loops for each in ([loop] if loop.depth else loop.nodes)
-            )
-            position += best.chains
+        for loop in option.loops if option else ():
+            yield from [loop] if loop.depth else loop.nodes
+        position += option.chains if option else 1
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class _Tiler:
 
     def _gain_cycles(self, loop: SharedLoops, passed: dict[Array, int]) -> float:
         count, cost = prod(loop.extents), self._cycles_per_byte
-        tile_bytes = max(array.size_bytes for array in passed) / count
+        tile_bytes = max(array.size_bytes for array in loop.local)
         saved = sum(
             times * array.size_bytes * (cost(array.size_bytes) - cost(tile_bytes))
             for array, times in passed.items()

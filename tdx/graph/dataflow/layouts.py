@@ -75,15 +75,25 @@ def _leader(graph: Graph, node: Node, changed: set[Array]) -> Access | None:
 
     Elsewhere the program's own order stays, since a product may want its operand transposed.
     """
-    array = node.output.array
-    slides = any(
-        window_loops(access, graph[n].extents)
-        for n in graph.readers(array)
-        for access in graph[n].loads
-        if access.array is array
-    )
+    slides = _is_read_by_window(graph, node.output.array)
     whole = (a for a in node.loads if not a.array.constant and node.is_injective(a))
     return next((access for access in whole if slides or access.array in changed), None)
+
+
+def _is_read_by_window(graph: Graph, array: Array, copies: int = 2) -> bool:
+    """Directly, or after a few copies, such as one that pads it."""
+    readers = [graph[n] for n in graph.readers(array)]
+    return any(
+        window_loops(access, reader.extents)
+        or (
+            copies
+            and reader.only_moves
+            and _is_read_by_window(graph, reader.output.array, copies - 1)
+        )
+        for reader in readers
+        for access in reader.loads
+        if access.array is array
+    )
 
 
 def _reorder(graph: Graph, node: Node, depth: dict[int, int]) -> Array | None:

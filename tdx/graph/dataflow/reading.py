@@ -24,6 +24,8 @@ from tdx.loops.refusal import Refusal
 from tdx.xdsl_gaps.linalg_ops import is_structured, named_location, written_name
 
 _RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp, tensor.CastOp)
+_MOST_ELEMENTS = 1 << 31
+"""A flat address must fit an `index`, which may have 32 bits."""
 
 
 class Reading(NamedTuple):
@@ -60,7 +62,7 @@ def _is_static(op: Operation) -> bool:
         bool(op.results)
         and all(map(is_tensor, op.results))
         and all(is_plain_tensor(value.type) and is_static(array_of(value)) for value in tensors)
-        and all(array_of(value).element_count() for value in tensors)
+        and all(0 < array_of(value).element_count() < _MOST_ELEMENTS for value in tensors)
     )
 
 

@@ -40,8 +40,11 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<
 
   // A product reads each element many times, so its input is computed once and stored.
   // CHECK-LABEL: func.func @nothing_is_computed_twice(
-  // CHECK: %[[SUM:.*]] = linalg.generic
-  // CHECK: linalg.generic {{.*}}"reduction"]} ins(%[[SUM]],
+  // CHECK: linalg.generic {{.*}}["parallel"]}
+  // CHECK: arith.addf
+  // CHECK: linalg.generic {{.*}}"reduction"]}
+  // CHECK-NEXT: ^bb0
+  // CHECK-NEXT: arith.mulf
   func.func @nothing_is_computed_twice(%x: !m, %w: !t, %init: tensor<8x8xf32>) -> tensor<8x8xf32> {
     %e = tensor.empty() : !m
     %sum = linalg.add ins(%x, %x : !m, !m) outs(%e : !m) -> !m

@@ -1,4 +1,4 @@
-"""`fuse-by-target` gives the numbers of the program as written, also where fast_math rewrites it."""
+"""`fuse-by-target` gives the numbers of the program as written, under fast_math too."""
 
 import numpy as np
 import pytest
@@ -74,7 +74,7 @@ def test_a_normalized_convolution_under_fast_math(batch, height, width, options)
     expected = (np.einsum("nchwij,fcij->nfhw", windows, w) + scale) * scale + x
     result = function(np.ascontiguousarray(x.transpose(0, 2, 3, 1)))
     np.testing.assert_allclose(result, expected, atol=1e-4 * abs(expected).max())
-    assert "tensor<6x6xf32>" in printed or "tensor<4x4xf32>" in printed  # Winograd's BT.
+    assert "memref<6x6xf32>" in printed or "memref<4x4xf32>" in printed  # Winograd's BT.
 
 
 ATTENTION = """

@@ -94,7 +94,7 @@ def explained(program, spec=CPU, **options):
 )
 def test_where_an_epilogue_runs(program, place):
     plan = explained(program)
-    assert plan.fused == ["fill", "epilogue"]
+    assert plan.grouped == ["fill", "epilogue"]
     assert any(place in line for line in plan.tree), plan.tree
 
 
@@ -137,8 +137,8 @@ def add(first, second, output):
 )
 def test_why_a_consumer_is_no_epilogue(after, reason):
     product, _ = op_reports(module_of(on_square(after)))
-    assert product.plan.fused == []
-    (sentence,) = product.plan.not_fused
+    assert product.plan.grouped == []
+    (sentence,) = product.plan.apart
     assert reason in sentence
 
 

@@ -91,7 +91,7 @@ def make_case(seed, number):
     rng, family = Random(f"{seed}/{number}"), family_of(seed, number)
     if family in networks.FAMILIES:
         target = network_target(rng)
-        program = networks.Network(rng, family, "strict_fp" in target.options)
+        program = networks.Network(rng, family, target.options)
         case = Case(seed, number, program, target, (OPTIMIZE,))
     else:
         target = random_target(rng)

@@ -122,4 +122,5 @@ def network_target(rng):
         sizes = {"L1": size, "L2": size * rng.choice([2, 4, 8]), "L3": size * 64}
         levels = list(sizes.items())[: rng.choice([1, 2, 2, 3])]
         target.tree["memory"] = {name: {"size": size, "line": 64} for name, size in levels}
-    return Target(target.tree, target.options | _some(rng, {"strict_fp": True}, 0.2))
+    mode = rng.choice([{}, {}, {"strict_fp": True}, {"fast_math": True}, {"fast_math": True}])
+    return Target(target.tree, target.options | mode)

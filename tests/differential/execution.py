@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from tests.differential.data import FLAVOURS, Guarded, random_arrays
+from tests.differential.data import Guarded, random_arrays
 from tests.differential.heap import fill_new_memory, live_blocks
 
 TIME_LIMIT_SECONDS = 120
@@ -74,7 +74,7 @@ def compare(case, reference, candidate, announce=lambda stage: None):
     The last call repeats the first, to show a constant or other state that a call has changed.
     """
     program, expected = case.program, {}
-    for flavour in (*FLAVOURS, FLAVOURS[0]):
+    for flavour in (*program.flavours, program.flavours[0]):
         data = f"{flavour} data" + " again" * (flavour in expected)
         if reference is None:
             expected[flavour] = _by_name(program.expected[flavour])
@@ -98,7 +98,7 @@ def _fault(case, reference, candidate, announce):
         return run()
     before, fault = live_blocks(candidate), run()
     if fault is None and (blocks := live_blocks(candidate) - before):
-        return f"leak: {blocks} blocks after {len(FLAVOURS) + 1} calls"
+        return f"leak: {blocks} blocks after {len(case.program.flavours) + 1} calls"
     return fault
 
 

@@ -14,6 +14,7 @@ from tests.differential.arguments import (
     strided_argument,
 )
 from tests.differential.bodies import ULPS, is_float
+from tests.differential.data import FLAVOURS
 from tests.differential.nest import generic_text, random_sizes
 
 _WEIGHTS = {
@@ -63,6 +64,7 @@ class Program:
     """
 
     expected = None  # Upstream's own code for it is the reference.
+    flavours = FLAVOURS
 
     def __init__(self, rng, family, strict_fp):
         self._rng = rng

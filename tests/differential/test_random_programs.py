@@ -62,7 +62,7 @@ def test_the_quick_run_covers_every_kind_of_program():
         "scf.if scf.while func.call cf.assert dense_resource writable tensor.pad tensor.concat "
         "tensor.insert_slice tensor.collapse_shape tensor.expand_shape tensor.generate tensor.dim "
         "tensor.from_elements tensor.cast linalg.conv_2d "
-        "depthwise_conv_2d ngchw_gfchw pooling_nchw batch_matmul math.exp math.rsqrt"
+        "depthwise_conv_2d ngchw_gfchw pooling_nchw batch_matmul math.exp math.rsqrt fast_math"
     )
     assert [sign for sign in signs.split() if sign not in text] == []
 

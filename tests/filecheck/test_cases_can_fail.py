@@ -14,7 +14,7 @@ from tests.differential.pipeline import run_passes
 PASSES = Path(__file__).with_name("passes")
 STEMS = (
     "tile_by_target vectorize_by_target optimize_by_target simplify_tensors hoist_constants "
-    "bufferize_tensors outline_kernels pack_constants plan_buffers"
+    "bufferize_tensors outline_kernels pack_constants plan_buffers fuse_by_target"
 )
 FILES = sorted(path for stem in STEMS.split() for path in PASSES.glob(f"{stem}*.mlir"))
 

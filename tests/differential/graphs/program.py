@@ -72,6 +72,7 @@ class Graph:
     """
 
     domain, signless_zeros, on_tensors, tolerance = "small", False, True, 0
+    flavours = FLAVOURS
 
     def __init__(self, rng, family):
         self.family, self.data_seed = family, rng.getrandbits(32)

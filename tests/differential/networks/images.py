@@ -161,3 +161,14 @@ def network(net):
     for layer in layers + [net.rng.choice([classifier, patches])] * (net.rng.random() < 0.25):
         net.activations.append(result := layer(net, result))
     return result
+
+
+def wide_network(net):
+    """With enough channels and pixels for Winograd's algorithm to pay."""
+    rng = net.rng
+    channels, features = rng.choices([32, 40, 48, 64], k=2)
+    net.activations.append(result := net.argument((1, channels, *rng.choices(range(6, 14), k=2))))
+    net.activations.append(result := convolution(net, result, features, sides=[3]))
+    for layer in rng.sample([batch_norm, tokens.residual, tokens.activation, pooling], 2):
+        net.activations.append(result := layer(net, result))
+    return result

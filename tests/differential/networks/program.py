@@ -2,6 +2,7 @@
 
 from string import Template
 
+from tests.differential.data import FLAVOURS
 from tests.differential.networks import images, tokens
 from tests.differential.networks.builder import Builder, typed
 from tests.differential.resources import resources_text
@@ -16,11 +17,16 @@ class Network:
     domain, signless_zeros, on_tensors = "any", False, True
     expected = None  # Upstream's own code for it is the reference.
 
-    def __init__(self, rng, family, strict_fp):
+    def __init__(self, rng, family, options):
         self.family, self.data_seed = family, rng.getrandbits(32)
-        self.tolerance = 0 if strict_fp else TOLERANCE
+        self.tolerance = 0 if "strict_fp" in options else TOLERANCE
         self._net = net = Builder(rng)
-        last = FAMILIES[family](net)
+        uses_algebra = "fast_math" in options and "strict_fp" not in options
+        is_wide = uses_algebra and family == "convnets" and rng.random() < 0.5
+        last = (images.wide_network if is_wide else FAMILIES[family])(net)
+        # Winograd's sums and differences make NaNs of the infinities in a convolution's input.
+        is_finite = uses_algebra and any("conv_" in line for line in net.lines)
+        self.flavours = [each for each in FLAVOURS if each != "special" or not is_finite]
         others = net.activations[1:-1]
         self.results = [last, *rng.sample(others, min(len(others), rng.choice([0, 0, 0, 1, 2])))]
         self.arguments = net.arguments

@@ -13,11 +13,11 @@ def image(net):
     return net.argument((rng.choice([1, 1, 1, 2]), rng.choice(CHANNELS), height, width))
 
 
-def _window(net, source, sides, padding="0.0"):
+def _window(net, source, sides, padding="0.0", strides=(1, 1, 2)):
     """A padded `source`, a window's sizes, the sizes of the result, and the op's attributes."""
     rng, side = net.rng, net.rng.choice(sides)
     window = [side, side] if rng.random() < 0.9 else rng.sample([1, side], 2)
-    stride, dilation = rng.choice([1, 1, 2]), rng.choice([1] * 7 + [2])
+    stride, dilation = rng.choice(strides), rng.choice([1] * 7 + [2])
     spans = [(size - 1) * dilation + 1 for size in window]
     low, high = [span // 2 for span in spans], [span // 2 for span in spans]
     fits = all(size >= span for size, span in zip(source.shape[2:], spans, strict=True))
@@ -35,10 +35,10 @@ def _start(net, shape):
     return net.biased(shape, 1) if net.rng.random() < 0.3 else net.filled(shape)
 
 
-def convolution(net, source, features=None, sides=(1, 1, 3, 3, 3)):
+def convolution(net, source, features=None, sides=(1, 1, 3, 3, 3), strides=(1, 1, 2)):
     batch, channels = source.shape[:2]
     features = features or net.rng.choice([channels, *net.rng.sample(CHANNELS, 2)])
-    padded, window, sizes, steps = _window(net, source, sides)
+    padded, window, sizes, steps = _window(net, source, sides, strides=strides)
     weights = net.filter((features, channels, *window), channels * window[0] * window[1])
     init = _start(net, (batch, features, *sizes))
     return net.named(f"conv_2d_nchw_fchw {steps}", [padded, weights], init)
@@ -167,8 +167,9 @@ def wide_network(net):
     """With enough channels and pixels for Winograd's algorithm to pay."""
     rng = net.rng
     channels, features = rng.choices([32, 40, 48, 64], k=2)
-    net.activations.append(result := net.argument((1, channels, *rng.choices(range(6, 14), k=2))))
-    net.activations.append(result := convolution(net, result, features, sides=[3]))
+    net.activations.append(result := net.argument((1, 3, *rng.choices(range(6, 16), k=2))))
+    for count, side in ((channels, 1), (features, 3)):
+        net.activations.append(result := convolution(net, result, count, [side], strides=[1]))
     for layer in rng.sample([batch_norm, tokens.residual, tokens.activation, pooling], 2):
         net.activations.append(result := layer(net, result))
     return result

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from tdx.cli.kernel_table import kernel_table
 from tdx.cli.progress import showing_progress
 from tdx.cli.reading import read_file
-from tdx.cli.reports import kernel_reports
+from tdx.cli.reports import kernel_reports, runs_of
 from tdx.cli.target_options import add_target_options, attach_target_options
 from tdx.interfaces.errors import TdxError
 from tdx.interfaces.wording import printable
@@ -172,7 +172,7 @@ def _measure_kernels(subject: _Subject, budget_seconds: float) -> None:
     with showing_progress() as progress:
         progress(f"@{subject.name}: compiling and timing it")
         kernels = kernel_reports(subject.module)
-        calls = [call for _, each in kernels for call in each]
+        calls = {call: runs_of(call) for _, each in kernels for call in each}
         stopwatch = add_laps(subject.module, calls) if calls else []
         optimize_kernels(subject.module)
         trial = _run_apart(

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, ShapedType
 from xdsl.ir import Operation
+from xdsl.transforms.canonicalization_patterns.utils import const_evaluate_operand
 
 from tdx.graph.constant_arguments import kernel_uses
 from tdx.graph.kernels import kernel_op
@@ -32,7 +33,7 @@ class Report:
     shapes: list[str]
     """Of the operands that are arrays, the outputs last."""
     calls: int = 1
-    """How many places in the program run this kernel."""
+    """How often the program runs this kernel. A loop of run-time length counts once."""
 
     @property
     def estimated_cycles(self) -> int:
@@ -59,8 +60,25 @@ def kernel_reports(module: ModuleOp) -> list[tuple[Report, list[func.CallOp]]]:
         op, calls = kernel_op(use.kernel), [call for call, _ in use.calls]
         assert op is not None
         report = _report(op, target_of(calls[0]), overlaps, use.constant_operands(op))
-        reports.append((replace(report, op=written_name(op), calls=len(calls)), calls))
+        reports.append(
+            (replace(report, op=written_name(op), calls=sum(map(runs_of, calls))), calls)
+        )
     return sorted(reports, key=lambda pair: -pair[0].estimated_cycles)
+
+
+def runs_of(op: Operation) -> int:
+    """The iterations of the loops around `op`, as far as their bounds are constants."""
+    runs = 1
+    while (parent := op.parent_op()) is not None:
+        op, bounds = parent, []
+        if isinstance(op, scf.ForOp):
+            bounds = [(op.lb, op.ub, op.step)]
+        elif isinstance(op, scf.ParallelOp):
+            bounds = list(zip(op.lowerBound, op.upperBound, op.step, strict=True))
+        for low, high, step in ((const_evaluate_operand(v) for v in each) for each in bounds):
+            if low is not None and high is not None and step:
+                runs *= len(range(low, high, step))
+    return runs
 
 
 def _report(

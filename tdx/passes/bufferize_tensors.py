@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from tdx.graph.bufferization import bufferize
+from tdx.graph.parallel_loops import parallelize_loops
 from tdx.passes.structured_ops import described_ops
 from tdx.xdsl_gaps.diagnostics import reports_errors
 
@@ -20,3 +21,4 @@ class BufferizeTensorsPass(ModulePass):
     @reports_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         bufferize(op, described_ops(), everything=True)
+        parallelize_loops(op)

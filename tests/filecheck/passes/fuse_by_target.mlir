@@ -54,7 +54,7 @@ builtin.module attributes {dlti_target.spec = #dlti_target.cpu<
 
   // The sum is computed in the middle of the padded tensor, and only the border is filled.
   // CHECK-LABEL: func.func @padding_costs_no_copy(
-  // CHECK: %[[MIDDLE:.*]] = tensor.extract_slice %{{.*}}[1, 0] [8, 16] [1, 1]
+  // CHECK: %[[MIDDLE:.*]] = tensor.extract_slice %{{.*}}[16] [128] [1]
   // CHECK: linalg.generic {{.*}} outs(%[[MIDDLE]] :
   // CHECK-NEXT: ^bb0
   // CHECK-NEXT: arith.addf

@@ -1,4 +1,4 @@
-"""The command lines of tdx and of IREE, which both benchmarks run."""
+"""The command lines of tdx and of IREE, which the benchmarks share."""
 
 import sysconfig
 from pathlib import Path
@@ -6,6 +6,12 @@ from pathlib import Path
 from benchmarks.kernel import Kernel
 
 PASSES = "tile-by-target,vectorize-by-target,lower-target"
+IREE_FOR_HOST = (
+    "--iree-opt-level=O3",
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+)
 
 
 def script(name: str) -> Path:
@@ -27,12 +33,9 @@ def iree_compile(output: Path, data_tiling: bool) -> list[str | Path]:
     """`iree-compile` for this machine, from standard input."""
     return [
         script("iree-compile"),
-        "--iree-opt-level=O3",
+        *IREE_FOR_HOST,
         f"--iree-opt-data-tiling={str(data_tiling).lower()}",
         "--iree-input-demote-f64-to-f32=false",
-        "--iree-hal-target-device=local",
-        "--iree-hal-local-target-device-backends=llvm-cpu",
-        "--iree-llvmcpu-target-cpu=host",
         *("-o", output, "-"),
     ]
 

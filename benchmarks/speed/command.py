@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.speed.contestants import PEERS, Trial
+from benchmarks.chart import chart_obstacle, write_chart
+from benchmarks.speed.contestants import BLAS, PEERS, Trial
 from benchmarks.speed.results import TDX
 from benchmarks.speed.tables import compare_forms, compare_with_peers
 from benchmarks.suites import KERNELS, SUITES
@@ -31,9 +31,13 @@ def main(argv: list[str]) -> int:
         return int(any(result.faults for result in compare_forms(trials)))
     results = compare_with_peers(trials, options.peers)
     if options.chart:
-        from benchmarks.speed.chart import write_chart
-
-        write_chart(results, machine, options.chart)
+        compilers = [peer for peer in PEERS if peer != BLAS]
+        series = {
+            "over the best compiler": [result.speedup(TDX, compilers) for result in results],
+            "over OpenBLAS": [result.speedup(TDX, [BLAS]) for result in results],
+        }
+        title = f"Speed of tdx's code on one core of {machine}"
+        write_chart(options.chart, title, [kernel.name for kernel in kernels], series)
     return int(any(TDX in result.faults for result in results))
 
 
@@ -57,10 +61,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     options.peers = [] if options.forms else _peers(parser, options.peers)
     if options.chart and not options.peers:
         parser.error("--chart draws the comparison with peers, so it needs one")
-    if options.chart and find_spec("matplotlib") is None:
-        parser.error("--chart needs matplotlib: install the `bench` extra")
-    if options.chart and (options.chart.is_dir() or not options.chart.parent.is_dir()):
-        parser.error(f"cannot write {options.chart}: name a file in a folder that exists")
+    if options.chart and (obstacle := chart_obstacle(options.chart)):
+        parser.error(obstacle)
     return options
 
 

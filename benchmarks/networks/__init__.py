@@ -1,0 +1,1 @@
+"""Time whole networks under tdx, IREE, ONNX Runtime and PyTorch."""

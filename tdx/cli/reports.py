@@ -59,7 +59,8 @@ def kernel_reports(module: ModuleOp) -> list[tuple[Report, list[func.CallOp]]]:
     for use in kernel_uses(module, SymbolTables()):
         op, calls = kernel_op(use.kernel), [call for call, _ in use.calls]
         assert op is not None
-        report = _report(op, target_of(calls[0]), overlaps, use.constant_operands(op))
+        report = _report(op, target_of(op), overlaps, use.constant_operands(op))
+        report = replace(report, scope=target_of(calls[0]).origin)
         reports.append(
             (replace(report, op=written_name(op), calls=sum(map(runs_of, calls))), calls)
         )

@@ -110,7 +110,7 @@ def _remade(user: Operation, value: SSAValue, is_init: bool) -> SSAValue | None:
     """`value` made anew just before `user`, if it is undefined, or an init that is one number."""
     owner, builder = value.owner, ArrayBuilder.before(user)
     if isinstance(owner, tensor.EmptyOp):
-        return builder.result(owner.clone())
+        return None if _is_updated_by_slice(value) else builder.result(owner.clone())
     if not is_init:
         return None
     if isinstance(owner, linalg.FillOp) and isinstance(
@@ -124,6 +124,12 @@ def _remade(user: Operation, value: SSAValue, is_init: bool) -> SSAValue | None:
     if isinstance(owner, arith.ConstantOp) and (scalar := splat_scalar(owner)) is not None:
         return builder.fill(builder.result(scalar), builder.empty(array_of(value), ()))
     return None
+
+
+def _is_updated_by_slice(value: SSAValue) -> bool:
+    """Whether a slice is taken out and put back. That is free if both ops keep the same tensor."""
+    users = sorted((use.operation.name, use.index) for use in value.uses)
+    return users == [(tensor.ExtractSliceOp.name, 0), (tensor.InsertSliceOp.name, 1)]
 
 
 def _erase_unused(value: SSAValue) -> None:

@@ -16,6 +16,7 @@ from tdx.dialects.dlti_target import ScopeOp
 from tdx.dialects.dlti_target.annotations import TILED
 from tdx.graph.arrays import ArrayBuilder
 from tdx.graph.operands import is_tensor, outside_values, viewed_as_generic
+from tdx.graph.parallel_loops import is_too_small_for_threads, on_one_thread
 from tdx.graph.symbols import SymbolTables, end_of, functions_in, target_attributes
 from tdx.loops.groups import group_of, postpone_deallocations
 from tdx.loops.overlap import Overlaps
@@ -75,6 +76,8 @@ def outline_kernels(root: Operation) -> None:
                 # By text, as upstream's DLTI attributes compare equal even when they differ.
                 annotations[holder] = found, str(sorted((k, str(v)) for k, v in found.items()))
             attributes, target = annotations[holder]
+            if target_of(holder).options.num_threads > 1 and is_too_small_for_threads(ops):
+                attributes = on_one_thread(attributes)
             used = dict.fromkeys(value for each in ops for value in outside_values(each))
             outside = [value for value in used if value.owner not in ops]
             arguments = [value for value in outside if not is_constant(value)]

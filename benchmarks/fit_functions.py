@@ -78,7 +78,7 @@ def fits() -> dict[str, Fit]:
     angle = _nodes(0, math.pi / 2)
     log2, sin = np.log1p(m) / _LN2, np.sin(angle)
     return {
-        "exp": _polynomial(r, np.exp(r / 2), 1, range(1, 7)),
+        "exp": _polynomial(r, np.exp(r), 1, range(1, 8)),
         "exp2": _polynomial(f, np.exp2(f), 1, range(1, 7)),
         "expm1": _polynomial(half, np.expm1(half), half, range(2, 7)),
         "tanh": _polynomial(quarter, quarter / np.tanh(quarter), 1, range(2, 6, 2)),

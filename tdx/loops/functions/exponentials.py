@@ -18,7 +18,7 @@ _LN2 = log(2)
 _LN2_HIGH = 45426 / 2**16
 """So short that its product with `n` is exact."""
 
-_EXP = (0.5, 0.124999985, 0.020833151, 0.002604267, 0.00026152143, 2.1593945e-05)
+_EXP = (1.0, 0.50000036, 0.16666616, 0.041661195, 0.008335962, 0.0014105526, 0.00019630985)
 _EXP2 = (0.6931472, 0.24022648, 0.0555036, 0.009618507, 0.0013390807, 0.0001532607)
 _EXPM1 = (0.49999997, 0.16666546, 0.04166743, 0.008366273, 0.0013871051)
 _TANH = (0.3333325, -0.02213372)
@@ -37,13 +37,12 @@ def _power_of_two(rounded: Term) -> Term:
 
 
 def exp(x: Term) -> Term:
-    """The square of `exp(x / 2)`, which is a normal number wherever `exp(x)` is not 0 or infinity.
+    """`exp(r) * 2 ** n * 2 ** n`. Each factor is a normal number, even where the result is not.
 
     So the last multiplication overflows, or rounds to a denormal, with no test for either.
     """
     r, scale = _split(x.clamp(-128, 128), 2, BIAS)
-    root = polynomial(r, (1, *_EXP)) * scale
-    return root * root
+    return polynomial(r, (1, *_EXP)) * scale * scale
 
 
 EXP2_RANGE = (-192, 192)

@@ -155,5 +155,5 @@ def test_the_cost_model_counts_the_instructions_that_llvm_emits():
     problem = decide(text).problem
     code = assembly(lowered(text), triple="aarch64-linux-gnu")
     emitted = re.findall(r"\t(?:f(?!mov)\w+|shl)\tv", code)
-    assert sum(work.instructions for work in problem.work) == len(emitted) == 15
+    assert sum(work.instructions for work in problem.work) == len(emitted) == 16
     assert problem.temporaries > decide(text, strict_fp=True).problem.temporaries

@@ -73,7 +73,14 @@ def _softmax(op: SoftmaxOp) -> SSAValue:
     def reduce(value: SSAValue, start: float, combine: Callable[..., Operation]) -> SSAValue:
         scalar = emit(arith.ConstantOp(FloatAttr(start, type)))
         init = emit.nest([(scalar, [])], (emit.new_like(op.output, row_sizes), range(len(rows))))
-        return emit.nest([(value, every)], (init, rows), lambda x, total: [combine(x, total)])
+
+        def step(x: SSAValue, total: SSAValue) -> list[Operation]:
+            return [combine(x, total)]
+
+        return emit.nest([(value, every)], (init, rows), step)
+
+    def share(total: SSAValue, power: SSAValue) -> list[Operation]:
+        return [arith.DivfOp(power, total)]
 
     def exponential(x: SSAValue, largest: SSAValue, _: SSAValue) -> list[Operation]:
         return [difference := arith.SubfOp(x, largest), math_ops.ExpOp(difference)]
@@ -82,7 +89,7 @@ def _softmax(op: SoftmaxOp) -> SSAValue:
     largest = reduce(op.input, math.nan, arith.MaxnumfOp)
     powers = emit.nest([(op.input, every), (largest, rows)], (op.output, every), exponential)
     total = reduce(powers, 0.0, arith.AddfOp)
-    result = emit.nest([(total, rows)], (powers, every), lambda s, e: [arith.DivfOp(e, s)])
+    result = emit.nest([(total, rows)], (powers, every), share)
     if not op.results:
         emit.insert(memref.DeallocOp.get(largest), memref.DeallocOp.get(total))
     return result
@@ -186,7 +193,7 @@ class _Emitter:
     def size(self, value: SSAValue, axis: int) -> _Size:
         if (size := _shape(value)[axis]) != DYNAMIC_INDEX:
             return size
-        dim = tensor.DimOp if isa(value.type, TensorType) else memref.DimOp.from_source_and_index
+        dim = tensor.DimOp if isa(value.type, TensorType) else memref.DimOp
         return self(dim(value, self.index(axis)))
 
     def new_like(self, value: SSAValue, sizes: Sequence[_Size]) -> SSAValue:

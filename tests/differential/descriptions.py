@@ -123,4 +123,4 @@ def network_target(rng):
         levels = list(sizes.items())[: rng.choice([1, 2, 2, 3])]
         target.tree["memory"] = {name: {"size": size, "line": 64} for name, size in levels}
     mode = rng.choice([{}, {}, {"strict_fp": True}, {"fast_math": True}, {"fast_math": True}])
-    return Target(target.tree, target.options | mode)
+    return target if "strict_fp" in target.options else Target(target.tree, target.options | mode)

@@ -21,7 +21,7 @@ class Network:
         self.family, self.data_seed = family, rng.getrandbits(32)
         self.tolerance = 0 if "strict_fp" in options else TOLERANCE
         self._net = net = Builder(rng)
-        uses_algebra = "fast_math" in options and "strict_fp" not in options
+        uses_algebra = "fast_math" in options
         is_wide = uses_algebra and family == "convnets" and rng.random() < 0.5
         last = (images.wide_network if is_wide else FAMILIES[family])(net)
         # Winograd's sums and differences make NaNs of the infinities in a convolution's input.

@@ -37,7 +37,8 @@ def write_chart(
         if ratios := {row: ratio for row, ratio in enumerate(figures) if ratio}:
             rows, speedups = list(ratios), list(ratios.values())
             axes.hlines(rows, 1, speedups, color=colour, alpha=0.35)
-            axes.plot(speedups, rows, marker, color=colour, label=label, markersize=5.5)
+            layer = 2 + len(series) - number  # Where marks meet, the earlier series shows.
+            axes.plot(speedups, rows, marker, color=colour, label=label, ms=5.5, zorder=layer)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
     low, high = axes.get_xlim()

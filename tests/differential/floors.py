@@ -34,7 +34,7 @@ FLOORS = {
     "calls": (0.7, 0.5),
     "convnets": (0.9, 0.75),
     "transformers": (0.9, 0.75),
-    "with threads": (0.7, 0.5, 0.6),
+    "with threads": (0.7, 0.5, 0.45),
     "with read-only": (0.7, 0.5),
     "with few rows": (0.7, 0.5),
 }

@@ -26,17 +26,14 @@ from tdx.native import load
 # Thread pools spin for a while after a call, which would take cores from the next contestant.
 _SPIN_SECONDS = 0.2
 
-
-def _data_tiling_after(preprocessing: str) -> tuple[str, ...]:
-    pipeline = f"--iree-preprocessing-pass-pipeline=builtin.module({preprocessing})"
-    return "--iree-opt-data-tiling=true", pipeline
-
-
+_DATA_TILING = "--iree-opt-data-tiling=true"
+_CHANNELS_LAST = "builtin.module(iree-preprocessing-convert-conv-to-channels-last)"
 # No one setting of IREE is the best for every network.
 _IREE_SETTINGS = {
     "untiled": ("--iree-opt-data-tiling=false",),
-    "channels-last": _data_tiling_after("iree-preprocessing-convert-conv-to-channels-last"),
-    "img2col": _data_tiling_after("util.func(iree-preprocessing-convert-conv2d-to-img2col)"),
+    "tiled": (_DATA_TILING,),
+    "channels-last": (_DATA_TILING, f"--iree-preprocessing-pass-pipeline={_CHANNELS_LAST}"),
+    "im2col": (_DATA_TILING, "--iree-global-opt-use-im2col-for-convs=true"),
 }
 # IREE refuses a kernel that needs more stack than this, and its default is too low for some.
 _IREE_STACK = f"--iree-llvmcpu-stack-allocation-limit={2**20}"

@@ -56,7 +56,6 @@ def test_the_table_shows_losses_faults_and_means(capsys):
 
 
 def test_the_chart_names_what_was_held_out(tmp_path):
-    pytest.importorskip("matplotlib")
     draw_chart(RESULTS, "1 thread of a CPU", tmp_path / "networks.svg")
     texts = set(ElementTree.parse(tmp_path / "networks.svg").getroot().itertext())
     assert {"resnet18", "qwen2 (held out)", TDX, TDX_FAST, IREE, "0.5x", "4x"} <= texts

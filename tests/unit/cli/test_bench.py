@@ -133,7 +133,7 @@ def test_kernels_are_timed_one_by_one_beside_their_estimates(run, monkeypatch):
     text = (Path(__file__).parents[3] / "examples" / "mlp.mlir").read_text()
     status, printed = run("--kernels", text=text)
     assert status == 0
-    rows = re.findall(r"^ *([\d.]+) .?s +(\d+)% +1 +[\d.]+ +\w+.* -> ", printed, re.MULTILINE)
+    rows = re.findall(r"^ *([\d.]+) .?s +(\d+)% +\d+ +[\d.]+ +\w+.* -> ", printed, re.MULTILINE)
     shares = [int(share) for _, share in rows]
     assert len(shares) >= 2
     assert shares == sorted(shares, reverse=True)

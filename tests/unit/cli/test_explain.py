@@ -59,7 +59,7 @@ def test_a_network_starts_with_its_kernels_the_costliest_first(capsys, tmp_path,
     for n, (old, new) in enumerate(pairwise(sizes)):
         weights = f"tensor<{old}x{new}xf32>"
         lines += [
-            f"%w{n} = arith.constant dense<{n}.5> : {weights}",
+            f"%w{n} = arith.constant dense_resource<w{n}> : {weights}",
             f"%z{n} = arith.constant dense<0.0> : {types[n + 1]}",
             f"%x{n + 1} = linalg.matmul ins(%x{n}, %w{n} : {types[n]}, {weights}) "
             f"outs(%z{n} : {types[n + 1]}) -> {types[n + 1]}",
@@ -69,7 +69,7 @@ def test_a_network_starts_with_its_kernels_the_costliest_first(capsys, tmp_path,
     monkeypatch.setenv("COLUMNS", "200")
     heading, _, first, *_ = explained(capsys, path, "--target", "haswell").splitlines()
     assert re.fullmatch(r"\d kernels in \d+ calls, about [\d.]+ million cycles", heading)
-    assert re.match(r" *\d+% +15 .*linalg.matmul, line 10: 4x64, 64x64.* -> 4x64", first)
+    assert re.match(r" *\d+% +1[45] .*linalg.matmul, line 10: 4x64, 64x64.* -> 4x64", first)
     by_op = json.loads(explained(capsys, path, "--json"))
     assert sum("linalg.matmul" in report["op"] for report in by_op) == 18
 

@@ -112,6 +112,7 @@ def decide(
     if isinstance(answer, TileSizes):
         answer = planner.with_tile_sizes(prepared.nest, _sizes_by_loop(answer, problem))
     if answer is None:
+        freedom = replace(freedom, has_fill=bool(group.fill), has_epilogue=bool(group.epilogue))
         answer = plan(problem, hardware, options, freedom)
     elif isinstance(answer, Schedule):
         answer = _plan_of(Choice(answer, None, {}), prepared.nest, planner)

@@ -16,11 +16,13 @@ from tdx.planning.estimate import Estimate
 
 @dataclass(frozen=True)
 class Freedom:
-    """Which steps besides register blocking a schedule may take."""
+    """Which steps besides register blocking a schedule may take, and what is fused into it."""
 
     tiles: bool = True
     """Cache tiles and threads."""
     packs: bool = True
+    has_fill: bool = False
+    has_epilogue: bool = False
 
 
 class Choice(NamedTuple):

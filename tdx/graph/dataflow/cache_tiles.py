@@ -19,6 +19,10 @@ from tdx.planning.cpu.machine import CacheShare
 _MOST_CHAINS = 12
 _CACHE_SHARE = 0.6
 """Of a cache that a tile's largest intermediate may fill. The rest is for what streams through."""
+_HIDING_LENGTH = 32
+"""A product whose sums are no longer than this waits for all of its memory traffic."""
+_LOSS_CYCLES = 0.001
+"""For each iteration, as smaller ops have more partial blocks. It is about 2% of a product."""
 _LEAST_ROWS = 16
 """With fewer in a tile, a product would spend its time on partial register blocks and packing."""
 
@@ -64,11 +68,12 @@ class _Tiler:
     def options(self, steps: Sequence[Chain | Operation]) -> Iterator[_Option]:
         """The ways to run the first few steps together."""
         group: SharedLoops | None = None
-        passes: Counter[Array] = Counter()
+        passes: dict[Array, list[float]] = {}
         for count, chain in enumerate(steps, 1):
             if isinstance(chain, Operation) or chain[-1].output.array.constant:
                 return
-            passes.update({access.array for node in chain for access in node.accesses})
+            for array in dict.fromkeys(access.array for node in chain for access in node.accesses):
+                passes.setdefault(array, []).append(_exposed_share(chain))
             if group is None and not self._cycles_per_byte(chain[-1].output.array.size_bytes):
                 return
             if (group := joined(group, alone(chain)) if group else alone(chain)) is None:
@@ -76,7 +81,7 @@ class _Tiler:
             inside = Counter(access.array for node in group.nodes for access in node.accesses)
             local = [a for a in group.outputs if a.is_temporary and inside[a] == self.uses[a]]
             # An array that only one chain uses is its accumulators, which stay in registers.
-            passed = {array: passes[array] for array in local if passes[array] > 1}
+            passed = {array: sum(passes[array]) for array in local if len(passes[array]) > 1}
             for cache in self.caches if passed else ():
                 largest = max(array.size_bytes for array in passed)
                 if loops := self._tiled(replace(group, local=frozenset(local)), largest, cache):
@@ -87,6 +92,8 @@ class _Tiler:
         extents, room = group.extents, _CACHE_SHARE * cache.capacity_bytes
         fitting = (n for n in range(group.depth) if size_bytes / prod(extents[: n + 1]) <= room)
         if size_bytes <= room or (loop := next(fitting, None)) is None:
+            return []
+        if _slices_weights(group, loop):
             return []
         extent, around = extents[loop], prod(extents[:loop])
         most = int(room * around * extent / size_bytes)
@@ -105,7 +112,7 @@ class _Tiler:
         parts = [(0, whole, size), (whole * size, 1, rest)]
         return [tiles(group, loop, *part) for part in parts if part[-1]]
 
-    def _gain_cycles(self, loop: SharedLoops, passed: dict[Array, int]) -> float:
+    def _gain_cycles(self, loop: SharedLoops, passed: dict[Array, float]) -> float:
         count, cost = prod(loop.extents), self._cycles_per_byte
         tile_bytes = max(array.size_bytes for array in loop.local)
         saved = sum(
@@ -119,7 +126,8 @@ class _Tiler:
                 item_bytes = access.array.size_bytes / access.array.size
                 each = item_bytes * min(access.array.size, prod(moving[loop.depth :]))
                 lost += each * (count - prod(moving[: loop.depth])) * cost(each + tile_bytes, 1)
-        return saved - lost
+        work = sum(node.iterations for node in loop.nodes)
+        return saved - lost - _LOSS_CYCLES * work
 
     def _cycles_per_byte(self, size_bytes: float, share: float = _CACHE_SHARE) -> float:
         """To bring data of this size from where it stays."""
@@ -131,3 +139,19 @@ def _has_rows(group: SharedLoops, loop: int) -> bool:
     """Whether a reduction reads the same operand again in each iteration of `loop`."""
     loads = (access for node in group.nodes if node.reduction_loops for access in node.loads)
     return any(any(access.strides) and not access.strides[loop] for access in loads)
+
+
+def _slices_weights(group: SharedLoops, loop: int) -> bool:
+    """A reduction that gets another part of a constant in each tile could not pack it ahead."""
+    loads = (access for node in group.nodes if node.reduction_loops for access in node.loads)
+    return any(access.array.constant and any(access.strides[: loop + 1]) for access in loads)
+
+
+def _exposed_share(chain: Chain) -> float:
+    """Of its memory traffic. The longer its sums, the more of that hides behind arithmetic."""
+    reuses = (
+        prod(node.extents[loop] for loop in node.reduction_loops)
+        for node in chain
+        if len(node.loads) > 1 and not any(map(node.is_injective, node.loads))
+    )
+    return min(1, _HIDING_LENGTH / max(reuses, default=1))

@@ -8,13 +8,17 @@ from tdx.planning.cpu.kernel_cost import Cost, Sizes
 from tdx.planning.cpu.machine import Datapath
 from tdx.planning.cpu.traffic import TrafficModel
 from tdx.planning.estimate import Estimate
+from tdx.planning.planner import Freedom
 
 _COPY_CYCLES = 2.5
 """To copy one vector."""
 _ALLOCATION_CYCLES = 300
+_TURNED_EPILOGUE_CYCLES = 20
+_SPARED_STALL = 0.8
+"""Of the first pass's wait for its accumulators, if a fill starts them: they are only stored."""
 
 
-def estimate(model: TrafficModel, schedule: Schedule, kernel: Cost) -> Estimate:
+def estimate(model: TrafficModel, schedule: Schedule, kernel: Cost, freedom: Freedom) -> Estimate:
     problem, extents = model.problem, model.extents
     traffic = model.traffic(schedule)
     passes = prod(
@@ -32,11 +36,16 @@ def estimate(model: TrafficModel, schedule: Schedule, kernel: Cost) -> Estimate:
         summed, output = problem.operands[1 - schedule.dot.biased], problem.operands[2]
         sizes = [prod(extents[loop] for loop in operand.loops) for operand in (summed, output)]
         packing += _ALLOCATION_CYCLES + 4 * sum(sizes) / model.machine.datapath.lanes
+    output, loop = problem.operands[-1], schedule.block.vector_loop
+    if freedom.has_epilogue and loop in output.loops and output.steps.get(loop) != 1:
+        # The epilogue cannot stay in the registers, and works on a tile with very short rows.
+        vectors = prod(extents[n] for n in output.loops) / model.machine.datapath.lanes
+        packing += _TURNED_EPILOGUE_CYCLES * vectors
     return Estimate(
         kernel.loop_cycles + passes * kernel.call_cycles,
         traffic.kernel_cycles,
         packing,
-        traffic.stall_cycles,
+        traffic.stall_cycles * (1 - freedom.has_fill * _SPARED_STALL / passes),
         (*(cache.name for cache in model.machine.caches[1:]), "main memory"),
     )
 

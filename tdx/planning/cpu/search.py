@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from tdx.interfaces.problem import Problem
@@ -49,6 +50,7 @@ class Approach:
     order: tuple[int, ...]
     blocks: list[tuple[Sizes, Cost]]
     least_cycles: float
+    freedom: Freedom
 
     def block(self, sizes: Sizes) -> Block:
         datapath, loop = self.model.machine.datapath, self.vector_loop
@@ -62,7 +64,7 @@ class Approach:
         schedule = replace(schedule, dot=self.dot, alignment_bytes=self._alignment_bytes)
         if schedule not in seen:
             seen.add(schedule)
-            expected = estimate(self.model, schedule, cost)
+            expected = estimate(self.model, schedule, cost, self.freedom)
             yield Candidate(with_prefetching(schedule, self.model, expected), expected)
 
     @property
@@ -105,11 +107,12 @@ class Search:
             leader = min((candidate.estimate for candidate in found), key=_cycles, default=None)
             if leader is not None and not _may_beat(approach.least_cycles, leader):
                 break
-            fastest, *others = approach.blocks
+            _, *others = approach.blocks
             tried = {
                 candidate: recipe
+                for block in self._leading_blocks(approach)
                 for recipe in self._recipes(approach)
-                for candidate in approach.candidate(*fastest, recipe, seen)
+                for candidate in approach.candidate(*block, recipe, seen)
             }
             best = min(tried, key=_merit, default=None)
             found += tried
@@ -120,6 +123,17 @@ class Search:
                 for block in hopeful[:_BLOCKS_RETILED]:
                     found += approach.candidate(*block, tried[best], seen)
         return found
+
+    def _leading_blocks(self, approach: Approach) -> list[tuple[Sizes, Cost]]:
+        """The fastest block, and for a group the fastest that is at most half as wide.
+
+        A group is best run with its reduction whole, and then a wide block reads too much from L2.
+        """
+        fastest, loop = approach.blocks[0], approach.vector_loop
+        if loop is None or not self.freedom.has_fill:
+            return [fastest]
+        narrow = (block for block in approach.blocks if 2 * block[0][loop] <= fastest[0][loop])
+        return [fastest, *islice(narrow, fastest[0][loop] > 2 * self.machine.datapath.lanes)]
 
     def _recipes(self, approach: Approach) -> list[Recipe]:
         if not self.freedom.tiles:
@@ -160,7 +174,9 @@ class Search:
                     if not problem.can_pack_ahead(problem.operands[n])
                 )
                 least = sum(blocks[0][1]) + copies
-                yield Approach(model, seen_by_kernel, loop, packed, dot, order, blocks, least)
+                yield Approach(
+                    model, seen_by_kernel, loop, packed, dot, order, blocks, least, self.freedom
+                )
 
     def _once_packed(self, nest: Nest, layouts: dict[int, tuple[int, ...]]) -> Problem:
         """The problem of the nest with these inputs packed.

@@ -91,7 +91,9 @@ def _print_tables(reports: list[Report]) -> None:
         table.add_column(overflow="fold")
         table.add_row("target", Text(printable(f"{report.target}, from {report.scope}")))
         rows = _rows(report.plan) if report.plan else [("left alone", report.left_alone or "")]
-        for heading, value in rows:
+        notes = (("" if n else "group", note) for n, note in enumerate(report.notes))
+        layouts = [("arrays", ", ".join(report.shapes))] * bool(report.notes)
+        for heading, value in (*layouts, *notes, *rows):
             table.add_row(Text(printable(heading)), Text(printable(value)))
         console.print(table)
 

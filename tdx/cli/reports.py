@@ -19,6 +19,7 @@ from tdx.planning.explanation import Explanation, explain
 from tdx.scopes import ResolvedTarget, target_of
 from tdx.scopes.holders import label
 from tdx.xdsl_gaps.linalg_ops import written_name
+from tdx.xdsl_gaps.notes import notes_in
 from tdx.xdsl_gaps.positions import file_position
 
 
@@ -32,6 +33,8 @@ class Report:
     plan: Explanation | None
     shapes: list[str]
     """Of the operands that are arrays, the outputs last."""
+    notes: list[str]
+    """What `fuse-by-target` said of it: why its group ends here, and any loop that it shares."""
     calls: int = 1
     """How often the program runs this kernel. A loop of run-time length counts once."""
 
@@ -104,4 +107,13 @@ def _report(
         for type in op.operand_types
         if isinstance(type, ShapedType)
     ]
-    return Report(label(op), line, f"{device}{name}", target.origin, reason, plan, shapes)
+    return Report(
+        label(op),
+        line,
+        f"{device}{name}",
+        target.origin,
+        reason,
+        plan,
+        shapes,
+        [*notes_in(op.location)],
+    )

@@ -20,12 +20,14 @@ from xdsl.rewriter import Rewriter
 
 from tdx.graph.arrays import ArrayBuilder
 from tdx.graph.dataflow.algebra import apply_algebra, use_reciprocals
-from tdx.graph.dataflow.cache_tiles import tile_for_caches
+from tdx.graph.dataflow.cache_tiles import longest_row_bytes, tile_for_caches
 from tdx.graph.dataflow.chains import chains
 from tdx.graph.dataflow.fusion import fold_copies, fuse_elementwise
 from tdx.graph.dataflow.layouts import choose_layouts
 from tdx.graph.dataflow.nodes import Array, Sizes
+from tdx.graph.dataflow.online_softmax import split_long_softmaxes
 from tdx.graph.dataflow.reading import read_graph
+from tdx.graph.dataflow.reasons import with_reasons
 from tdx.graph.dataflow.relocation import remove_copies
 from tdx.graph.dataflow.winograd import Rates, apply_winograd
 from tdx.graph.dataflow.writing import write_graph
@@ -100,6 +102,7 @@ def _fuse(
     fuse_elementwise(graph)
     if uses_algebra:
         fuse_elementwise(graph := apply_algebra(graph))
+        graph = split_long_softmaxes(graph, longest_row_bytes(caches), constant)
     choose_layouts(graph, lanes)
     if uses_algebra:
         rates = Rates(throughput * bits / 8, caches[-1].refill_bytes_per_cycle)
@@ -107,7 +110,8 @@ def _fuse(
         use_reciprocals(graph)
     remove_copies(graph)
     fold_copies(graph)
-    write_graph(tile_for_caches(list(chains(graph)), caches, options.num_threads))
+    steps = list(with_reasons(graph, chains(graph)))
+    write_graph(tile_for_caches(steps, caches, options.num_threads))
     for op in reversed(replaced):
         Rewriter.erase_op(op)
 

@@ -15,6 +15,7 @@ from tdx.graph.dataflow.chains import Chain
 from tdx.graph.dataflow.nodes import Array, Node
 from tdx.graph.dataflow.shared_loops import SharedLoops, alone, joined, tiles
 from tdx.planning.cpu.machine import CacheShare
+from tdx.xdsl_gaps.notes import with_note
 
 _MOST_CHAINS = 12
 _CACHE_SHARE = 0.6
@@ -32,6 +33,11 @@ class _Option:
     gain_cycles: float
     chains: int
     loops: list[SharedLoops]
+
+
+def longest_row_bytes(caches: Sequence[CacheShare]) -> float:
+    """Of an intermediate that is to stay in the nearest cache that tiles are made for."""
+    return _CACHE_SHARE * (caches[1:] or caches)[0].capacity_bytes / (2 * _LEAST_ROWS)
 
 
 def tile_for_caches(
@@ -55,8 +61,18 @@ def tile_for_caches(
         if option is None:
             yield from step if isinstance(step, tuple) else [step]
         for loop in option.loops if option else ():
-            yield from [loop] if loop.depth else loop.nodes
+            yield from [_noted(loop)] if loop.depth else loop.nodes
         position += option.chains if option else 1
+
+
+def _noted(loop: SharedLoops) -> SharedLoops:
+    kib = max(array.size_bytes for array in loop.local) / 1024
+    note = (
+        f"it runs in each of {prod(loop.extents)} tiles of a loop that it shares with its "
+        f"neighbours, so that their largest intermediate is {kib:.0f} KiB"
+    )
+    nodes = (replace(node, location=with_note(node.location, note)) for node in loop.nodes)
+    return replace(loop, nodes=tuple(nodes))
 
 
 @dataclass(frozen=True)
@@ -84,8 +100,9 @@ class _Tiler:
             passed = {array: sum(passes[array]) for array in local if len(passes[array]) > 1}
             for cache in self.caches if passed else ():
                 largest = max(array.size_bytes for array in passed)
-                if loops := self._tiled(replace(group, local=frozenset(local)), largest, cache):
-                    yield _Option(self._gain_cycles(loops[0], passed), count, loops)
+                for each in (group, group.interchanged())[: 1 + (group.depth > 1)]:
+                    if loops := self._tiled(replace(each, local=frozenset(local)), largest, cache):
+                        yield _Option(self._gain_cycles(loops[0], passed), count, loops)
 
     def _tiled(self, group: SharedLoops, size_bytes: float, cache: CacheShare) -> list[SharedLoops]:
         """A loop of whole tiles that fit `cache`, and one for what is left over."""

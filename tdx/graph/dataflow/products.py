@@ -42,15 +42,29 @@ def product_in(chain: Chain) -> Product | None:
     if len(chain) < 2 or not chain[0].only_moves or len(chain[1].inputs) != 2:
         return None
     first, node = chain[:2]
-    (a, b, total), ops = node.body.args, list(node.body.ops)
-    is_product = (
-        [type(op) for op in ops[:-1]] == [arith.MulfOp, arith.AddfOp]
+    return Product(node, in_loops_of(node, first.inputs[0])) if is_sum(node) else None
+
+
+def is_sum(node: Node) -> bool:
+    """Whether it adds to its output its one input, or the product of its two, which are floats."""
+    *ops, end = node.body.ops
+    *factors, total = node.body.args
+    if len(factors) == 2 and ops and isinstance(ops[0], arith.MulfOp):
+        if {*ops[0].operands} != {*factors}:
+            return False
+        factors, ops = [*ops[0].results], ops[1:]
+    return (
+        len(factors) == len(ops) == 1
+        and isinstance(ops[0], arith.AddfOp)
         and isinstance(total.type, AnyFloat)
-        and {*ops[0].operands} == {a, b}
-        and {*ops[1].operands} == {total, *ops[0].results}
-        and [*ops[2].operands] == [*ops[1].results]
+        and {*ops[0].operands} == {total, *factors}
+        and [*end.operands] == [*ops[0].results]
     )
-    return Product(node, in_loops_of(node, first.inputs[0])) if is_product else None
+
+
+def started(node: Node, scalar: Array) -> list[Node]:
+    """A fill of the output of the reduction `node`, and then `node`."""
+    return Product(node, Access(scalar, 0, (0,) * len(node.extents))).nodes()
 
 
 def in_loops_of(reduction: Node, access: Access) -> Access:

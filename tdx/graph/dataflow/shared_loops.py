@@ -39,6 +39,11 @@ class SharedLoops:
     def split(self, loop: int, inner: int) -> "SharedLoops":
         return SharedLoops(tuple(node.split(loop, inner) for node in self.nodes), self.depth + 1)
 
+    def interchanged(self) -> "SharedLoops":
+        """With the last two shared loops the other way round."""
+        order = [*range(self.depth - 2), self.depth - 1, self.depth - 2]
+        return SharedLoops(tuple(_leading(node, order) for node in self.nodes), self.depth)
+
 
 def alone(chain: Chain) -> SharedLoops:
     return SharedLoops(chain, len(chain[0].parallel_loops))

@@ -70,6 +70,10 @@ def test_a_network_starts_with_its_kernels_the_costliest_first(capsys, tmp_path,
     heading, _, first, *_ = explained(capsys, path, "--target", "haswell").splitlines()
     assert re.fullmatch(r"\d kernels in \d+ calls, about [\d.]+ million cycles", heading)
     assert re.match(r" *\d+% +1[45] .*linalg.matmul, line 10: 4x64, 64x64.* -> 4x64", first)
+    last, *_ = json.loads(explained(capsys, path, "--by", "kernel", "--json"))
+    assert last["notes"] == [
+        "its result is stored, as the next kernel reads each element several times"
+    ]
     by_op = json.loads(explained(capsys, path, "--json"))
     assert sum("linalg.matmul" in report["op"] for report in by_op) == 18
 

@@ -1,5 +1,7 @@
 """`fuse-by-target` gives the numbers of the program as written, under fast_math too."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -109,3 +111,20 @@ def test_masked_attention_in_tiles_with_a_remainder(options):
     np.testing.assert_allclose(result, expected, rtol=0, atol=1e-5 * ("strict_fp" not in options))
     assert "3x101x101" not in printed
     assert ("scf.parallel" in printed) == ("num_threads" in options)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_online_softmax_takes_blocks_that_are_all_masked(threads):
+    text = ATTENTION.replace("3x8x101", "3x8x960").replace("101x101", "101x960")
+    text = text.replace("%v: !q", "%v: tensor<3x960x8xf32>").replace(
+        "!s, !q", "!s, tensor<3x960x8xf32>"
+    )
+    arguments = [RANDOM.standard_normal(s, "f4") for s in ((3, 101, 8), (3, 8, 960), (3, 960, 8))]
+    seen = abs(np.arange(960) - 9 * np.arange(101)[:, None]) < 200
+    arguments.append(np.where(seen, 0, -np.inf).astype("f4"))
+    function, printed = optimized(text, memory="L1:4K-L2:48K", fast_math=True, num_threads=threads)
+    np.testing.assert_allclose(
+        function(*arguments), compile_module(text)["f"](*arguments), atol=1e-5
+    )
+    assert not re.search(r"memref\.(view|alloc).*x960xf32>$", printed, re.MULTILINE)
+    assert len(re.findall(r"func.func private @kernel.*x5x", printed)) > 1  # Five blocks of 192.

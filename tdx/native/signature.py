@@ -1,12 +1,12 @@
 """What a compiled function takes and returns, in NumPy's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from itertools import accumulate
 from typing import Any, Literal, cast
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -23,18 +23,33 @@ from tdx.interfaces.errors import TdxError
 HEADER_WORDS = 2
 """Of a frame: the runtime's own word, and the message of a failure."""
 
-DTYPES: Mapping[str, np.dtype[Any]] = {
-    "i1": np.dtype(np.bool_),
-    "i8": np.dtype(np.int8),
-    "i16": np.dtype(np.int16),
-    "i32": np.dtype(np.int32),
-    "i64": np.dtype(np.int64),
-    "index": np.dtype(np.int64),
-    "f16": np.dtype(np.float16),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "f32": np.dtype(np.float32),
-    "f64": np.dtype(np.float64),
+_NUMPY_NAMES = {
+    "i1": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    "index": "int64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
 }
+
+
+class _Dtypes(Mapping[str, np.dtype[Any]]):
+    """Importing ml_dtypes can take most of a second, so that waits until `bf16` is asked for."""
+
+    def __getitem__(self, element: str) -> np.dtype[Any]:
+        if element == "bf16":
+            import_module("ml_dtypes")
+        return np.dtype(_NUMPY_NAMES[element])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NUMPY_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NUMPY_NAMES)
+
+
+DTYPES = _Dtypes()
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,7 @@ class Parameter:
     written: bool = True
     """Whether the function may change an argument's elements."""
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return DTYPES[self.element]
 

@@ -42,11 +42,11 @@ class Array:
     in_memory: bool = True
     """If not, a body takes `value` itself, as it does a scalar from outside."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return prod(self.shape)
 
-    @property
+    @cached_property
     def size_bytes(self) -> int:
         return size_bytes(TensorType(self.element, [self.size]))
 

@@ -163,8 +163,8 @@ class ArrayBuilder:
     def free(self, buffer: SSAValue) -> None:
         self.insert(memref.DeallocOp.get(buffer)).attributes[FREED_BY_HAND] = UnitAttr()
 
-    def copy(self, source: SSAValue, destination: SSAValue) -> None:
-        self._assign(linalg.CopyOp, source, destination)
+    def copy(self, source: SSAValue, destination: SSAValue) -> Operation:
+        return self._assign(linalg.CopyOp, source, destination)
 
     def fill(self, scalar: SSAValue, destination: SSAValue) -> SSAValue:
         """Returns the filled tensor."""

@@ -36,7 +36,13 @@ from tdx.graph.arrays import (
     dense_memref,
     is_plain_tensor,
 )
-from tdx.graph.control_flow import convert_branches, convert_loop, is_convertible, settle
+from tdx.graph.control_flow import (
+    convert_branches,
+    convert_loop,
+    is_convertible,
+    settle,
+    yield_copies,
+)
 from tdx.graph.destination_style import lacks_destination, to_destination_style
 from tdx.graph.lifetimes import Memory, Place
 from tdx.graph.operands import (
@@ -80,7 +86,9 @@ def bufferize(
             to_destination_style(block)
             _Conversion(block, wanted, replacements).run(frees_all)
             ops = list(_reachable(block, wanted))
-        unknown = (op for op in ops if not _is_known(op, wanted))
+        unknown = [op for op in ops if not _is_known(op, wanted)]
+        for loop in (op for op in unknown if isinstance(op, scf.WhileOp) and wanted(op)):
+            yield_copies(loop)
         pending += [inner for op in unknown for region in op.regions for inner in region.blocks]
     return replacements
 

@@ -6,7 +6,7 @@ The regions of a branch leave a result in one buffer, unless its size is known o
 
 from collections.abc import Callable, Sequence
 
-from xdsl.dialects import scf
+from xdsl.dialects import bufferization, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from tdx.dialects.dlti_target import ScopeOp
@@ -14,6 +14,7 @@ from tdx.graph.arrays import ArrayBuilder, array_of, dense_memref, is_plain_tens
 from tdx.graph.lifetimes import Memory, Place
 from tdx.graph.operands import first_version, is_tensor
 from tdx.graph.places import Places
+from tdx.xdsl_gaps.linalg_ops import is_structured
 
 ConvertBody = Callable[[Block], None]
 """Converts all ops of a block but its terminator."""
@@ -30,6 +31,26 @@ def is_convertible(op: Operation) -> bool:
             if is_tensor(old)
         )
     return isinstance(op, scf.IfOp) or (isinstance(op, ScopeOp) and len(op.body.blocks) == 1)
+
+
+def yield_copies(loop: scf.WhileOp) -> None:
+    """Copy each tensor that `loop` takes from elsewhere into its next iteration.
+
+    Upstream, which bufferizes this loop, would let that iteration overwrite the original.
+    """
+    block = loop.after_region.block
+    end, fresh = _end(block), (bufferization.ToTensorOp, bufferization.MaterializeInDestinationOp)
+    builder = ArrayBuilder.before(end)
+    for number, value in enumerate(end.operands):
+        owner = value.owner
+        is_new = (
+            isinstance(owner, Operation)
+            and owner.parent is block
+            and (is_structured(owner) or isinstance(owner, fresh))
+        )
+        if is_plain_tensor(value.type) and not is_new and first_version(value).owner is not block:
+            blank = builder.empty(array_of(value), builder.sizes(value))
+            end.operands[number] = builder.copy(value, blank).results[0]
 
 
 def settle(places: Places, builder: ArrayBuilder, moves: Sequence[tuple[Place, Place]]) -> None:

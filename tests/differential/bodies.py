@@ -76,7 +76,8 @@ class Body:
         return self.emit(f"arith.constant {literal} : {element}", element, abs(number))
 
     def cast(self, value, to, unsigned=False):
-        source, sign = value.element, "u" if unsigned else "s"
+        # Unsigned, a -1 is large, and whether a product of those overflows is up to its order.
+        source, sign = value.element, "u" if unsigned and self.domain != "signs" else "s"
         if source == to:
             return value
         if is_float(source) != is_float(to):

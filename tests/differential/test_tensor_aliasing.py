@@ -50,6 +50,26 @@ PROGRAMS = {
         [X, W],
         lambda x, w: [x @ w + 1],
     ),
+    "while_takes_a_tensor_from_outside": (
+        "(%a: !y, %b: !y) -> !y",
+        """%e = tensor.empty() : !y
+        %outer = linalg.add ins(%b, %b : !y, !y) outs(%e : !y) -> !y
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c3 = arith.constant 3 : index
+        %r:2 = scf.while (%i = %c0, %t = %a) : (index, !y) -> (index, !y) {
+          %sum = linalg.add ins(%t, %t : !y, !y) outs(%t : !y) -> !y
+          %more = arith.cmpi slt, %i, %c3 : index
+          scf.condition(%more) %i, %sum : index, !y
+        } do {
+        ^bb0(%j: index, %u: !y):
+          %next = arith.addi %j, %c1 : index
+          scf.yield %next, %outer : index, !y
+        }
+        return %r#1 : !y""",
+        [Y, Y],
+        lambda a, b: [4 * b],
+    ),
     "resource": (
         "(%x: !x, %b: !y) -> !y",
         """%w = arith.constant dense_resource<weights> : !w

@@ -1,6 +1,7 @@
 """The `tdx` command. Each subcommand is a module, imported only when it runs."""
 
 import argparse
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -20,12 +21,15 @@ _COMMANDS = {
     "bench": ("bench", "check and time a function, untransformed and transformed"),
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""IR is many small objects that live long, so collecting as often as Python does is wasted."""
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run one subcommand, and return the exit status."""
     argv = sys.argv[1:] if argv is None else argv
     _prepare_streams()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     name = f"tdx {argv[0]}" if argv and argv[0] in _COMMANDS else "tdx"
     try:
         try:

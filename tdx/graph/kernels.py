@@ -51,6 +51,8 @@ def kernel_op(function: func.FuncOp) -> Operation | None:
 
 def _members(op: Operation, overlaps: Overlaps) -> list[Operation]:
     """The ops of the kernel of `op`, in order. A temporary accumulator is the kernel's own."""
+    if not is_reduction(op):
+        return [op]
     group = group_of(op, overlaps)
     ops = [each for each in (group.fill and group.fill.op, op) if each is not None]
     ops += [group.epilogue.op] if group.epilogue else []

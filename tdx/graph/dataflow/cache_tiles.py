@@ -5,9 +5,11 @@ by reading again for each tile the operands that the shared loops do not move th
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 from math import ceil, prod
+from typing import cast
 
 from xdsl.ir import Operation
 
@@ -49,20 +51,27 @@ def tile_for_caches(
         Counter(a.array for n in nodes for a in n.accesses), caches[1:] or caches, threads
     )
     # From the last step back: the most that can be gained from each on, and how that starts.
-    gains, choices = [0.0] * (len(steps) + 1), dict[int, _Option]()
+    gains, choices = [0.0] * (len(steps) + 1), dict[int, int]()
+    known: dict[Hashable, list[tuple[float, int]]] = {}
     for start in reversed(range(len(steps))):
-        gains[start] = gains[start + 1]
-        for option in tiler.options(steps[start : start + _MOST_CHAINS]):
-            if (total := option.gain_cycles + gains[start + option.chains]) > gains[start]:
-                gains[start], choices[start] = total, option
+        gains[start], window = gains[start + 1], steps[start : start + _MOST_CHAINS]
+        if (key := tiler.structure(window)) not in known:
+            known[key] = [(option.gain_cycles, option.chains) for option in tiler.options(window)]
+        for number, (gain, count) in enumerate(known[key]):
+            if gain + gains[start + count] > gains[start]:
+                gains[start], choices[start] = gain + gains[start + count], number
     position = 0
     while position < len(steps):
-        step, option = steps[position], choices.get(position)
-        if option is None:
+        step = steps[position]
+        if position not in choices:
             yield from step if isinstance(step, tuple) else [step]
-        for loop in option.loops if option else ():
+            position += 1
+            continue
+        options = tiler.options(steps[position : position + _MOST_CHAINS])
+        option = next(islice(options, choices[position], None))
+        for loop in option.loops:
             yield from [_noted(loop)] if loop.depth else loop.nodes
-        position += option.chains if option else 1
+        position += option.chains
 
 
 def _noted(loop: SharedLoops) -> SharedLoops:
@@ -81,6 +90,24 @@ class _Tiler:
     caches: Sequence[CacheShare]
     threads: int
 
+    def structure(self, steps: Sequence[Chain | Operation]) -> Hashable:
+        """All that `options` looks at, so that a network's repeated layers are weighed once."""
+        numbers: dict[Array, int] = {}
+        nodes = tuple(
+            (
+                position,
+                node.extents,
+                len(node.inputs),
+                *((numbers.setdefault(a.array, len(numbers)), *a[1:]) for a in node.accesses),
+            )
+            for position, step in enumerate(takewhile(lambda s: isinstance(s, tuple), steps))
+            for node in cast(Chain, step)
+        )
+        return nodes, *(
+            (a.shape, a.size_bytes, a.constant, a.in_memory, a.is_temporary and self.uses[a])
+            for a in numbers
+        )
+
     def options(self, steps: Sequence[Chain | Operation]) -> Iterator[_Option]:
         """The ways to run the first few steps together."""
         group: SharedLoops | None = None
@@ -98,7 +125,11 @@ class _Tiler:
             local = [a for a in group.outputs if a.is_temporary and inside[a] == self.uses[a]]
             # An array that only one chain uses is its accumulators, which stay in registers.
             passed = {array: sum(passes[array]) for array in local if len(passes[array]) > 1}
-            for cache in self.caches if passed else ():
+            most = sum(
+                n * a.size_bytes * self._cycles_per_byte(a.size_bytes) for a, n in passed.items()
+            )
+            is_hopeful = most > _LOSS_CYCLES * sum(node.iterations for node in group.nodes)
+            for cache in self.caches if is_hopeful else ():
                 largest = max(array.size_bytes for array in passed)
                 for each in (group, group.interchanged())[: 1 + (group.depth > 1)]:
                     if loops := self._tiled(replace(each, local=frozenset(local)), largest, cache):
